@@ -1,0 +1,7 @@
+//! Says which sandbox runtime a run gets and why, and runs a [`plan::Plan`] on it.
+
+pub mod grant;
+pub mod options;
+pub mod plan;
+pub mod profile;
+pub mod select;

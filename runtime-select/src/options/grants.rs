@@ -1,0 +1,54 @@
+//! `--read`, `--write` and `--env`.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use sb_shared::{Error, IoContext, Result, path};
+
+use crate::grant;
+use crate::plan::{MountKind, Plan};
+
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Grants")]
+pub struct GrantOptions {
+    /// Show a path, read-only
+    #[arg(long, value_name = "PATH")]
+    read: Vec<PathBuf>,
+    /// Show a path, writable
+    #[arg(long, value_name = "PATH")]
+    write: Vec<PathBuf>,
+    /// Pass a variable (NAME may end in *), or set it
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    env: Vec<OsString>,
+}
+
+impl GrantOptions {
+    /// Adds the grants to a plan, after all else, since flags win. Relative paths are from the
+    /// current directory. `untrusted` is as for [`grant::mounts`]; what `--write` names joins it.
+    pub fn apply(&self, plan: &mut Plan, untrusted: &[PathBuf]) -> Result<()> {
+        let mut untrusted = untrusted.to_vec();
+        untrusted.extend(self.write.iter().filter_map(|path| path.canonicalize().ok()));
+        let reads = self.read.iter().map(|path| (MountKind::Read, "--read", path));
+        let writes = self.write.iter().map(|path| (MountKind::Write, "--write", path));
+        for (kind, flag, path) in reads.chain(writes) {
+            let absolute = std::path::absolute(Path::new(".").join(path)).at("resolve", path)?;
+            let mounts = grant::mounts(kind, &absolute, flag, &untrusted)?;
+            plan.add(mounts.filter(|_| !path.as_os_str().is_empty()).ok_or_else(|| {
+                Error::invalid(format!("{flag} {}: no such file or directory", path::text(path)))
+                    .with_hint("make it first: a sandbox is given only what exists")
+            })?);
+        }
+        for flag in &self.env {
+            let mut parts = flag.as_bytes().splitn(2, |&byte| byte == b'=');
+            let name = parts.next().and_then(|name| str::from_utf8(name).ok());
+            match (name.filter(|name| !name.is_empty()), parts.next()) {
+                (Some(name), Some(value)) => plan.env.set(name, OsStr::from_bytes(value)),
+                (Some(name), None) => plan.env.pass(name),
+                (None, _) => return Err(Error::invalid("--env takes NAME or NAME=VALUE")),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,5 @@
+//! Which runtime a run gets, and why.
+
+mod options;
+
+pub use options::SelectOptions;

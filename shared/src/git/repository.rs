@@ -1,0 +1,136 @@
+//! Where a repository's parts lie and what its refs name, without starting git in the plain cases.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use rustix::fs::{Mode, OFlags};
+
+use super::ObjectId;
+use crate::process::Run;
+use crate::{Error, IoContext, Outcome, Result, path};
+
+/// A repository's real paths.
+#[derive(Clone, Debug)]
+pub struct Repository {
+    /// The checked-out files; `None` for a git directory opened by itself.
+    pub work_tree: Option<PathBuf>,
+    /// Holds HEAD and the index.
+    pub git_dir: PathBuf,
+    /// Holds objects, refs and configuration. It differs from `git_dir` in a linked worktree.
+    pub common_dir: PathBuf,
+}
+
+impl Repository {
+    /// Opens the top of a work tree, or a git directory. It never looks further up.
+    pub fn open(dir: &Path) -> Result<Self> {
+        let not_one = || {
+            Error::invalid(format!("{} is not the top of a git repository", path::text(dir)))
+                .with_hint("name the directory that holds .git")
+        };
+        let dir = dir.canonicalize().at("open", dir);
+        let dir = dir.map_err(|error| error.recast(Outcome::Invalid, "invalid"))?;
+        let entry = dir.join(".git");
+        let (work_tree, git_dir) = match entry.metadata() {
+            Ok(found) if found.is_dir() => (Some(dir), entry.canonicalize().ok()),
+            Ok(_) => (Some(dir.clone()), follow(&entry, "gitdir: ", &dir)),
+            Err(_) => (None, Some(dir)),
+        };
+        let git_dir = git_dir.ok_or_else(not_one)?;
+        let common_dir = follow(&git_dir.join("commondir"), "", &git_dir);
+        let common_dir = common_dir.unwrap_or_else(|| git_dir.clone());
+        if !git_dir.join("HEAD").is_file() || !common_dir.join("objects").is_dir() {
+            return Err(not_one());
+        }
+        Ok(Self { work_tree, git_dir, common_dir })
+    }
+
+    pub fn is_linked_worktree(&self) -> bool {
+        self.git_dir != self.common_dir
+    }
+
+    /// The main work tree, where the repository's layout tells it. A bare repository has none.
+    pub fn main_tree(&self) -> Option<&Path> {
+        match &self.work_tree {
+            Some(own) if !self.is_linked_worktree() => Some(own),
+            _ => self.common_dir.parent().filter(|_| self.common_dir.ends_with(".git")),
+        }
+    }
+
+    pub fn objects_dir(&self) -> PathBuf {
+        self.common_dir.join("objects")
+    }
+
+    /// What HEAD names, or `None` before the first commit.
+    pub fn head(&self) -> Result<Option<ObjectId>> {
+        match self.plain_head() {
+            Some(id) => Ok(Some(id)),
+            None => self.commit("HEAD"),
+        }
+    }
+
+    /// The commit that a revision names, if any.
+    pub fn commit(&self, revision: &str) -> Result<Option<ObjectId>> {
+        let mut git = self.git();
+        git.args(["rev-parse", "--quiet", "--verify", "--end-of-options"]);
+        let output = Run::new(git.arg(format!("{revision}^{{commit}}"))).output()?;
+        match output.status.code() {
+            Some(0) => ObjectId::from_output(output.stdout).map(Some),
+            Some(1) => Ok(None),
+            _ => {
+                let dir = path::text(&self.git_dir);
+                let message = format!("git cannot read {dir}: {}", output.complaint());
+                Err(Error::new(Outcome::Unknown, "tool-failed", message))
+            }
+        }
+    }
+
+    /// Git in the real git directory, whoever owns it. Its configuration applies, so this is only
+    /// for plumbing that reads refs and objects.
+    pub fn git(&self) -> Command {
+        let mut git = super::command();
+        git.env("GIT_DIR", &self.git_dir).current_dir(&self.git_dir);
+        git
+    }
+
+    /// A detached HEAD, or one on a branch that is a loose or packed ref.
+    fn plain_head(&self) -> Option<ObjectId> {
+        let head = read_plain(&self.git_dir.join("HEAD"))?;
+        let Some(branch) = head.trim_ascii_end().strip_prefix(b"ref: ") else {
+            return ObjectId::from_output(head).ok();
+        };
+        let name = path::RelativePath::from_bytes(branch).ok();
+        let loose = name.filter(|_| branch.starts_with(b"refs/heads/"))?.under(&self.common_dir);
+        if loose.symlink_metadata().is_ok() {
+            return ObjectId::from_output(read_plain(&loose)?).ok();
+        }
+        let packed = read_plain(&self.common_dir.join("packed-refs"))?;
+        let mut lines = packed.split(|&byte| byte == b'\n');
+        let id = lines.find_map(|line| line.strip_suffix(branch)?.strip_suffix(b" "))?;
+        ObjectId::from_output(id).ok()
+    }
+}
+
+/// The real path of what a pointer file names.
+fn follow(pointer: &Path, prefix: &str, from: &Path) -> Option<PathBuf> {
+    let text = read_plain(pointer)?;
+    let mut target = text.strip_prefix(prefix.as_bytes())?;
+    while let [rest @ .., b'\n' | b'\r'] = target {
+        target = rest;
+    }
+    from.join(OsStr::from_bytes(target)).canonicalize().ok()
+}
+
+/// Reads a regular file of modest size. A pipe in its place cannot make this wait.
+fn read_plain(file: &Path) -> Option<Vec<u8>> {
+    const MOST: u64 = 4 << 20;
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let file = File::from(rustix::fs::open(file, flags, Mode::empty()).ok()?);
+    file.metadata().ok().filter(|found| found.is_file() && found.len() <= MOST)?;
+    let mut bytes = Vec::new();
+    file.take(MOST).read_to_end(&mut bytes).ok()?;
+    Some(bytes)
+}

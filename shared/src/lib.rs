@@ -1,0 +1,100 @@
+//! The conventions that all four sb tools share: errors and exit codes, output, input, stored
+//! data, digests, checked paths, bounded child processes and hardened git. It knows no sandbox.
+
+pub mod cli;
+pub mod digest;
+mod error;
+pub mod git;
+pub mod input;
+pub mod output;
+pub mod patch;
+pub mod path;
+pub mod process;
+pub mod store;
+pub mod units;
+
+pub use error::{Error, ErrorDocument, IoContext, Outcome, Result};
+
+/// Implements serde and `JsonSchema` for a checked type that is a string in JSON, by way of its
+/// `FromStr` and `Display`.
+#[macro_export]
+macro_rules! json_string {
+    ($type:ident, $description:literal) => {
+        impl ::serde::Serialize for $type {
+            fn serialize<S: ::serde::Serializer>(
+                &self,
+                to: S,
+            ) -> ::std::result::Result<S::Ok, S::Error> {
+                to.collect_str(self)
+            }
+        }
+
+        impl<'de> ::serde::Deserialize<'de> for $type {
+            fn deserialize<D: ::serde::Deserializer<'de>>(
+                from: D,
+            ) -> ::std::result::Result<Self, D::Error> {
+                <String as ::serde::Deserialize>::deserialize(from)?
+                    .parse()
+                    .map_err(::serde::de::Error::custom)
+            }
+        }
+
+        impl ::schemars::JsonSchema for $type {
+            fn schema_name() -> ::std::borrow::Cow<'static, str> {
+                stringify!($type).into()
+            }
+
+            fn json_schema(_: &mut ::schemars::SchemaGenerator) -> ::schemars::Schema {
+                ::schemars::json_schema!({"type": "string", "description": $description})
+            }
+        }
+    };
+}
+
+/// Declares the type of a document's `schema` field: a unit struct that is written as the given
+/// name, and reads no other.
+#[macro_export]
+macro_rules! schema_tag {
+    ($visibility:vis $type:ident = $name:literal) => {
+        #[doc = concat!("The `schema` of an `", $name, "` document.")]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        $visibility struct $type;
+
+        impl $crate::store::Tag for $type {
+            const NAME: &'static str = $name;
+        }
+
+        impl ::serde::Serialize for $type {
+            fn serialize<S: ::serde::Serializer>(
+                &self,
+                to: S,
+            ) -> ::std::result::Result<S::Ok, S::Error> {
+                to.serialize_str($name)
+            }
+        }
+
+        impl<'de> ::serde::Deserialize<'de> for $type {
+            fn deserialize<D: ::serde::Deserializer<'de>>(
+                from: D,
+            ) -> ::std::result::Result<Self, D::Error> {
+                let found = <String as ::serde::Deserialize>::deserialize(from)?;
+                $crate::store::check_schema(&found, $name).map_err(::serde::de::Error::custom)?;
+                Ok(Self)
+            }
+        }
+
+        impl ::schemars::JsonSchema for $type {
+            fn inline_schema() -> bool {
+                true
+            }
+
+            fn schema_name() -> ::std::borrow::Cow<'static, str> {
+                $name.into()
+            }
+
+            fn json_schema(_: &mut ::schemars::SchemaGenerator) -> ::schemars::Schema {
+                ::schemars::json_schema!({"const": $name})
+            }
+        }
+    };
+}

@@ -1,0 +1,214 @@
+//! Checked paths, and how a path of any bytes is written in JSON.
+
+use std::borrow::Cow;
+use std::ffi::{OsStr, OsString};
+use std::fmt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Component, Path, PathBuf};
+use std::str::FromStr;
+
+/// A path as text, losing nothing. One that is not UTF-8, or that starts with a double quote, is
+/// quoted as git quotes it: `"caf\351"`, quotes included.
+pub fn text(path: impl AsRef<Path>) -> String {
+    quote(path.as_ref().as_os_str()).into_owned()
+}
+
+fn quote(name: &OsStr) -> Cow<'_, str> {
+    if let Some(plain) = name.to_str().filter(|plain| !plain.starts_with('"')) {
+        return Cow::Borrowed(plain);
+    }
+    let mut quoted = String::from('"');
+    for &byte in name.as_bytes() {
+        match byte {
+            b'"' | b'\\' => quoted.extend(['\\', char::from(byte)]),
+            b' '..=b'~' => quoted.push(char::from(byte)),
+            _ => quoted.push_str(&format!("\\{byte:03o}")),
+        }
+    }
+    quoted.push('"');
+    Cow::Owned(quoted)
+}
+
+/// The reverse of [`text`]. Text that is not validly quoted stands for itself.
+pub fn from_text(text: &str) -> PathBuf {
+    unquote(text).map_or_else(|| text.into(), |bytes| OsString::from_vec(bytes).into())
+}
+
+fn unquote(text: &str) -> Option<Vec<u8>> {
+    let mut rest = text.strip_prefix('"')?.strip_suffix('"')?.as_bytes();
+    let mut bytes = Vec::with_capacity(rest.len());
+    loop {
+        let (byte, tail) = match rest {
+            [] => return Some(bytes),
+            [b'\\', byte @ (b'"' | b'\\'), tail @ ..] => (*byte, tail),
+            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', tail @ ..] => {
+                ((a - b'0') << 6 | (b - b'0') << 3 | (c - b'0'), tail)
+            }
+            [b'\\' | b'"', ..] => return None,
+            [byte, tail @ ..] => (*byte, tail),
+        };
+        bytes.push(byte);
+        rest = tail;
+    }
+}
+
+/// For `#[serde(with = "sb_shared::path::json")]` on a `PathBuf` or an `OsString`.
+pub mod json {
+    use super::{OsStr, PathBuf, from_text, quote};
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(path: impl AsRef<OsStr>, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_str(&quote(path.as_ref()))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>, P: From<PathBuf>>(
+        from: D,
+    ) -> Result<P, D::Error> {
+        String::deserialize(from).map(|text| from_text(&text).into())
+    }
+
+    /// The same for an `Option<PathBuf>`.
+    pub mod option {
+        use super::{Deserialize, Deserializer, PathBuf, Serializer, from_text};
+
+        pub fn serialize<S: Serializer>(path: &Option<PathBuf>, to: S) -> Result<S::Ok, S::Error> {
+            match path {
+                Some(path) => super::serialize(path, to),
+                None => to.serialize_none(),
+            }
+        }
+
+        pub fn deserialize<'de, D: Deserializer<'de>>(
+            from: D,
+        ) -> Result<Option<PathBuf>, D::Error> {
+            Option::<String>::deserialize(from).map(|text| text.as_deref().map(from_text))
+        }
+    }
+}
+
+/// Removes `.` and `..` from an absolute path without looking at the disk.
+pub fn normalize(path: &Path) -> PathBuf {
+    let mut clean = PathBuf::with_capacity(path.as_os_str().len());
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => drop(clean.pop()),
+            other => clean.push(other),
+        }
+    }
+    clean
+}
+
+/// A path that cannot name anything above the directory it is taken from: not absolute, and without
+/// `..`. It says nothing about links. The directory itself is written `.`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RelativePath(PathBuf);
+
+impl RelativePath {
+    /// Checks a path, and drops its `.` segments and spare slashes.
+    pub fn new(path: impl AsRef<Path>) -> Result<Self, String> {
+        let path = path.as_ref();
+        let refuse = |reason: &str| Err(format!("{} {reason}", text(path)));
+        if path.as_os_str().as_bytes().contains(&0) {
+            return refuse("holds a NUL byte");
+        }
+        let mut clean = PathBuf::with_capacity(path.as_os_str().len());
+        for component in path.components() {
+            match component {
+                Component::CurDir => {}
+                Component::Normal(name) => clean.push(name),
+                Component::ParentDir => return refuse("has a .. segment"),
+                _ => return refuse("is absolute, and must be relative"),
+            }
+        }
+        Ok(Self(clean))
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, String> {
+        Self::new(OsStr::from_bytes(bytes))
+    }
+
+    /// Whether this is the directory itself.
+    pub fn is_root(&self) -> bool {
+        self.0.as_os_str().is_empty()
+    }
+
+    #[must_use]
+    pub fn join(&self, tail: &Self) -> Self {
+        Self(tail.under(&self.0))
+    }
+
+    pub fn parent(&self) -> Option<Self> {
+        self.0.parent().map(|parent| Self(parent.to_owned()))
+    }
+
+    /// Whether this is `other` or lies inside it.
+    pub fn starts_with(&self, other: &Self) -> bool {
+        self.0.starts_with(&other.0)
+    }
+
+    /// This path taken from `root`, with no slash at the end.
+    pub fn under(&self, root: &Path) -> PathBuf {
+        if self.is_root() { root.to_owned() } else { root.join(&self.0) }
+    }
+
+    /// The path, which is empty for the directory itself.
+    pub fn as_path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        self.0.as_os_str().as_bytes()
+    }
+}
+
+impl fmt::Display for RelativePath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_root() { f.pad(".") } else { f.pad(&quote(self.0.as_os_str())) }
+    }
+}
+
+impl FromStr for RelativePath {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.is_empty() {
+            return Err("a path cannot be empty".to_owned());
+        }
+        Self::new(from_text(text))
+    }
+}
+
+crate::json_string!(RelativePath, "A relative path without .. segments");
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    #[test]
+    fn only_paths_that_json_cannot_hold_are_quoted() {
+        assert_eq!(text("a b/\"é\"\n"), "a b/\"é\"\n");
+        assert_eq!(text(OsStr::from_bytes(b"caf\xe9")), r#""caf\351""#);
+        assert_eq!(text("\"a\""), r#""\"a\"""#);
+    }
+
+    #[test]
+    fn a_relative_path_is_tidied_and_cannot_leave() {
+        assert_eq!(RelativePath::new("./a//b/").unwrap().to_string(), "a/b");
+        assert_eq!(RelativePath::new("./").unwrap().to_string(), ".");
+        for path in ["/a", "a/../b", "..", "a\0"] {
+            assert!(RelativePath::new(path).is_err(), "{path}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #[test]
+        fn any_bytes_survive_the_text_form(bytes in prop::collection::vec(prop_oneof![any::<u8>(), Just(b'"'), Just(b'\\')], 0..12)) {
+            let path = OsStr::from_bytes(&bytes);
+            prop_assert_eq!(from_text(&text(path)).into_os_string(), path);
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Advisory locks on files and directories, which end with the process that holds them.
+
+use std::fs::{File, TryLockError};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::Duration;
+
+use crate::process::interrupt;
+use crate::{IoContext, Result};
+
+/// A held lock on a file or directory that exists. Dropping it lets go.
+#[derive(Debug)]
+pub struct Lock {
+    _file: File,
+}
+
+impl Lock {
+    /// Takes the lock alone, or gives `None` if someone holds it or the path is gone.
+    pub fn try_exclusive(path: &Path) -> Result<Option<Self>> {
+        Ok(match attempt(path, File::try_lock)? {
+            Attempt::Held(lock) => Some(lock),
+            Attempt::Busy | Attempt::Gone => None,
+        })
+    }
+
+    /// Waits for the lock alone. `None` means that the path is gone: make it and try again.
+    pub fn exclusive(path: &Path) -> Result<Option<Self>> {
+        wait(path, File::try_lock)
+    }
+
+    /// Waits for a lock that others may share. `None` means that the path is gone.
+    pub fn shared(path: &Path) -> Result<Option<Self>> {
+        wait(path, File::try_lock_shared)
+    }
+}
+
+type Take = fn(&File) -> Result<(), TryLockError>;
+
+enum Attempt {
+    Held(Lock),
+    Busy,
+    Gone,
+}
+
+/// Polls rather than blocks, so that an interruption ends the wait.
+fn wait(path: &Path, take: Take) -> Result<Option<Lock>> {
+    loop {
+        match attempt(path, take)? {
+            Attempt::Held(lock) => return Ok(Some(lock)),
+            Attempt::Gone => return Ok(None),
+            Attempt::Busy => interrupt::sleep(Duration::from_millis(10))?,
+        }
+    }
+}
+
+fn attempt(path: &Path, take: Take) -> Result<Attempt> {
+    let file = match File::open(path) {
+        Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => return Ok(Attempt::Gone),
+        opened => opened.at("open", path)?,
+    };
+    match take(&file) {
+        Err(TryLockError::WouldBlock) => return Ok(Attempt::Busy),
+        taken => taken.at("lock", path)?,
+    }
+    // The last holder may have removed or replaced the path while this process had it open.
+    let held = file.metadata().at("examine", path)?;
+    Ok(match path.metadata() {
+        Ok(now) if (now.dev(), now.ino()) == (held.dev(), held.ino()) => {
+            Attempt::Held(Lock { _file: file })
+        }
+        Ok(_) => Attempt::Busy,
+        Err(_) => Attempt::Gone,
+    })
+}

@@ -1,0 +1,1 @@
+//! Private docker and podman engines, and an image made from the host.

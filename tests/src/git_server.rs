@@ -1,0 +1,1 @@
+//! A real smart-HTTP git server on loopback.

@@ -1,0 +1,13 @@
+//! What the tests in `tests/tests` share. They drive the built binaries as a shell user would.
+
+mod binaries;
+pub mod engine;
+pub mod git_server;
+mod ran;
+mod skip;
+mod world;
+
+pub use binaries::{TOOLS, project_root};
+pub use ran::{Ran, Run, wait_until};
+pub use skip::{has_programs, skip};
+pub use world::{User, World, for_each_user};
