@@ -1,1 +1,0 @@
-//! Private docker and podman engines, and an image made from the host.

@@ -1,0 +1,3 @@
+//! One suite for every driver, through `sb-runtime exec`.
+
+mod test_engines;
