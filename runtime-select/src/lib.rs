@@ -3,5 +3,7 @@
 pub mod grant;
 pub mod options;
 pub mod plan;
+mod policy;
 pub mod profile;
 pub mod select;
+mod store;

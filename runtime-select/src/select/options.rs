@@ -1,11 +1,35 @@
 //! The flags that choose a runtime and its settings.
 
+use std::ffi::OsString;
+
 use clap::Args;
 
+/// Paths are `OsString` here because an empty one has a meaning, and clap refuses an empty `PathBuf`.
 #[derive(Args, Clone, Debug, Default)]
-#[command(next_help_heading = "Runtime")]
+#[command(next_help_heading = "Runtime", about = None, long_about = None)]
 pub struct SelectOptions {
-    /// The sandbox runtime [env: SB_RUNTIME]
+    /// The sandbox runtime: builtin, bwrap, runsc, docker or podman [env: SB_RUNTIME]
     #[arg(long, value_name = "NAME")]
     pub runtime: Option<String>,
+    /// The runtime's program [env: SB_RUNTIME_BINARY]
+    #[arg(long, value_name = "FILE")]
+    pub binary: Option<OsString>,
+    /// A directory to use as the root in place of the host's [env: SB_ROOTFS]
+    #[arg(long, value_name = "DIR")]
+    pub rootfs: Option<OsString>,
+    /// The image for docker or podman [env: SB_IMAGE]
+    #[arg(long, value_name = "IMAGE")]
+    pub image: Option<String>,
+    /// The runsc store, as an absolute path [env: SB_STORE]
+    #[arg(long, value_name = "DIR")]
+    pub store: Option<OsString>,
+    /// The site policy that every plan must fit; '' for none [env: SB_POLICY]
+    #[arg(long, value_name = "FILE")]
+    pub policy: Option<OsString>,
+    /// none (the default), allow, private (also bridge) or host [env: SB_NETWORK]
+    #[arg(long, value_name = "MODE")]
+    pub network: Option<String>,
+    /// Refuse unless a runtime is named: take no default [env: SB_REQUIRE_NAMED]
+    #[arg(long)]
+    pub require_named: bool,
 }

@@ -1,0 +1,5 @@
+//! The runsc store: a program, a root and a policy that together make runsc the default.
+
+mod layout;
+
+pub(crate) use layout::{BINARY, CONFIG, DISK, IMAGE, POLICY, Store, VM};
