@@ -7,14 +7,15 @@ name=${dir##*/}
 
 # Prints "MOUNT GROUP" for each hierarchy. On v1 the group is nested in the caller's own.
 groups() {
+  local controllers current mount
   if [ -e /sys/fs/cgroup/cgroup.controllers ]; then
     echo "/sys/fs/cgroup /sys/fs/cgroup/$name"
     return
   fi
-  while IFS=: read -r _ controllers own; do
+  while IFS=: read -r _ controllers current; do
     controllers=${controllers#name=}
     mount=/sys/fs/cgroup/${controllers:-unified}
-    if [ -e "$mount/cgroup.procs" ]; then echo "$mount $mount${own%/}/$name"; fi
+    if [ -e "$mount/cgroup.procs" ]; then echo "$mount $mount${current%/}/$name"; fi
   done </proc/self/cgroup
 }
 
