@@ -1,0 +1,96 @@
+//! What a client asks for.
+
+use std::io::{self, BufRead, ErrorKind};
+use std::time::Instant;
+
+use super::body::Framing;
+use super::fields::Fields;
+use super::{MAX_FIELDS, parsed, read_head};
+use crate::failure::{Failure, is_timeout};
+use crate::host::{HTTP_PORT, HTTPS_PORT, Target, split_url};
+
+pub(crate) enum Asked {
+    Tunnel(Target),
+    Request(Request),
+}
+
+pub(crate) struct Request {
+    pub(crate) method: String,
+    /// From the request line alone: a `Host` field has no say.
+    pub(crate) target: Target,
+    /// With its query. It starts with a slash.
+    path: String,
+    minor_version: u8,
+    pub(crate) fields: Fields,
+    pub(crate) framing: Framing,
+    /// The client waits for a go-ahead before it sends the body.
+    pub(crate) expects_continue: bool,
+}
+
+impl Asked {
+    /// Reads a head. Inside a tunnel, requests name a path and go to `tunnel`.
+    pub(crate) fn read(
+        from: &mut impl BufRead,
+        tunnel: Option<&Target>,
+        deadline: Instant,
+    ) -> Result<Self, Failure> {
+        let head = read_head(from, deadline).map_err(unreadable)?;
+        let mut room = [httparse::EMPTY_HEADER; MAX_FIELDS];
+        let mut raw = httparse::Request::new(&mut room);
+        parsed(raw.parse(&head)).map_err(unreadable)?;
+        let (method, url) = (raw.method.unwrap_or_default(), raw.path.unwrap_or_default());
+        if method == "CONNECT" && tunnel.is_none() {
+            return Target::parse(url, HTTPS_PORT).map(Self::Tunnel).map_err(Failure::bad_request);
+        }
+        if method.eq_ignore_ascii_case("CONNECT") {
+            return Err(Failure::bad_request("no tunnel can be opened here"));
+        }
+        let (target, path) = destination(url, tunnel)?;
+        let mut fields = Fields::new(raw.headers);
+        let expects =
+            fields.values("expect").any(|what| what.eq_ignore_ascii_case(b"100-continue"));
+        let framing = fields.end_hop().map_err(unreadable)?;
+        let minor_version = raw.version.unwrap_or_default();
+        if minor_version == 0 && framing == Framing::Chunked {
+            return Err(Failure::bad_request("HTTP/1.0 has no chunks"));
+        }
+        Ok(Self::Request(Request {
+            method: method.to_owned(),
+            target,
+            path,
+            minor_version,
+            fields,
+            framing,
+            expects_continue: expects && minor_version > 0,
+        }))
+    }
+}
+
+impl Request {
+    /// The head to send on. `origin` goes before the path, for another proxy.
+    pub(crate) fn head(&self, origin: &str, host: &str) -> Vec<u8> {
+        let Self { method, path, minor_version, .. } = self;
+        let start = format!("{method} {origin}{path} HTTP/1.{minor_version}\r\nHost: {host}\r\n");
+        self.fields.head(start, self.framing)
+    }
+}
+
+fn destination(url: &str, tunnel: Option<&Target>) -> Result<(Target, String), Failure> {
+    match (tunnel, split_url(url, "http://")) {
+        (Some(target), _) if url.starts_with('/') => Ok((target.clone(), url.to_owned())),
+        (Some(_), _) => Err(Failure::bad_request("a request in a tunnel names a path alone")),
+        (None, Some((authority, rest))) => {
+            let target = Target::parse(authority, HTTP_PORT).map_err(Failure::bad_request)?;
+            Ok((target, format!("/{}", rest.strip_prefix('/').unwrap_or(rest))))
+        }
+        (None, None) => Err(Failure::bad_request("this proxy takes an http:// URL, or CONNECT")),
+    }
+}
+
+pub(crate) fn unreadable(cause: io::Error) -> Failure {
+    match cause.kind() {
+        ErrorKind::FileTooLarge => Failure::new("431 Request Header Fields Too Large", cause),
+        _ if is_timeout(&cause) => Failure::new("408 Request Timeout", "the request took too long"),
+        _ => Failure::bad_request(cause),
+    }
+}
