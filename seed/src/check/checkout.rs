@@ -1,0 +1,103 @@
+//! Questions to an untrusted repository. Git is asked only what its files do not plainly say, and
+//! only through plumbing that runs nothing.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use sb_shared::git::{self, ObjectId, Repository};
+use sb_shared::process::{Output, Run};
+use sb_shared::{Error, IoContext, Result, input, path};
+
+use super::{config, pack};
+use crate::manifest::RefName;
+use crate::root;
+
+/// A pipe in place of one of its files would make git wait for ever.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub(super) struct Checkout(Repository);
+
+impl Checkout {
+    /// Fails as `invalid` when this is not the top of a work tree.
+    pub(super) fn open(dir: &Path) -> Result<Self> {
+        let head = dir.join(".git/HEAD");
+        match Repository::open(dir) {
+            Ok(repository) if repository.work_tree.is_some() => Ok(Self(repository)),
+            Ok(_) => Err(Error::invalid(format!("{} is a bare repository", path::text(dir)))),
+            // What cannot be read may be in perfect order, so it is not drift.
+            Err(error) => match head.metadata() {
+                Err(cause) if cause.kind() == std::io::ErrorKind::PermissionDenied => {
+                    Err(cause).at("read", head)
+                }
+                _ => Err(error),
+            },
+        }
+    }
+
+    /// Every stored value of `remote.origin.url`, with no include or `insteadOf` applied.
+    pub(super) fn origins(&self) -> Result<Vec<String>> {
+        let file = self.0.common_dir.join("config");
+        let text = root::read_regular(&file);
+        if let Some(origins) = text.as_deref().and_then(config::plain_origins) {
+            return Ok(origins);
+        }
+        if !file.is_file() {
+            return Ok(Vec::new());
+        }
+        let mut git = git::command();
+        git.current_dir("/").env("GIT_DIR", "/dev/null");
+        git.args(["config", "--no-includes", "--null", "--file", "-"]);
+        git.args(["--get-all", "remote.origin.url"]);
+        let source = std::fs::File::open(&file).at("read", &file)?;
+        let output = bounded(&mut git).input_file(source).output()?;
+        if !matches!(output.status.code(), Some(0 | 1)) {
+            return Err(Error::invalid(format!("{} is damaged", path::text(file))));
+        }
+        let values = String::from_utf8_lossy(&output.stdout);
+        Ok(values.split_terminator('\0').map(str::to_owned).collect())
+    }
+
+    /// HEAD, if it names a commit that the repository really has.
+    pub(super) fn head(&self) -> Result<Option<ObjectId>> {
+        match self.0.head()? {
+            Some(id) if !pack::holds_commit(&self.0.objects_dir(), &id) => self.0.commit("HEAD"),
+            plain => Ok(plain),
+        }
+    }
+
+    /// What a ref names: its remote-tracking branch, else its tag.
+    pub(super) fn tip(&self, name: &RefName) -> Result<Option<ObjectId>> {
+        match self.0.commit(&format!("refs/remotes/origin/{name}"))? {
+            None => self.0.commit(&format!("refs/tags/{name}")),
+            branch => Ok(branch),
+        }
+    }
+
+    pub(super) fn default_tip(&self) -> Result<Option<ObjectId>> {
+        self.0.commit("refs/remotes/origin/HEAD")
+    }
+
+    pub(super) fn builds_on(&self, head: &ObjectId, base: &ObjectId) -> Result<bool> {
+        // Git would take an id of the other hash for an abbreviation, or for the name of a ref.
+        if head == base || head.format() != base.format() {
+            return Ok(head == base);
+        }
+        let asked = self.ask(&["merge-base", "--is-ancestor", base.as_str(), head.as_str()])?;
+        Ok(asked.status.success())
+    }
+
+    pub(super) fn is_pushed(&self, commit: &ObjectId) -> Result<bool> {
+        let asked =
+            self.ask(&["rev-list", "-1", commit.as_str(), "--not", "--remotes=origin", "--"])?;
+        Ok(asked.stdout.is_empty())
+    }
+
+    fn ask(&self, words: &[&str]) -> Result<Output> {
+        bounded(self.0.git().args(words)).output()
+    }
+}
+
+fn bounded(git: &mut Command) -> Run<'_> {
+    Run::new(git).timeout(PATIENCE).limit(input::MAX_DOCUMENT)
+}

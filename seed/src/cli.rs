@@ -1,0 +1,110 @@
+//! The command line. Its doc comments are the help and the man pages.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
+use sb_shared::units;
+
+use crate::manifest::Label;
+
+/// Make a set of git repositories present under a root
+///
+/// Clones the repositories of a manifest that are absent, and checks the others. It is safe to
+/// repeat, to run many times at once and to kill: it never changes or removes what is there.
+#[derive(Debug, Parser)]
+#[command(name = "sb-seed", version)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) action: Action,
+    #[command(flatten)]
+    pub(crate) access: Access,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Action {
+    /// Clone the absent repositories and check the others
+    ///
+    /// A repository is present when its origin is the manifest's URL and its HEAD is the commit
+    /// that it was first held to, or builds on it. Anything else is drift, and is left as it is.
+    /// Exits 1 on drift, 2 on a bad manifest and 3 when a clone fails.
+    Ensure(EnsureOptions),
+    /// Check the repositories, without writing anything or using the network
+    ///
+    /// Exits 1 unless every repository is present.
+    Status(Target),
+    /// Validate a manifest and print its digest
+    Digest {
+        /// The manifest, or - for stdin
+        manifest: PathBuf,
+    },
+    /// Print the manifest with each repository pinned at its HEAD
+    ///
+    /// Exits 1 when a repository is missing, has no commit or has another origin.
+    Lock(Target),
+    /// Print a vcstool .repos file as a manifest
+    Import(ImportOptions),
+}
+
+// Which URLs are admitted, and what git may use to reach them.
+#[derive(Clone, Copy, Debug, Default, Args)]
+pub(crate) struct Access {
+    /// Admit file:// URLs and absolute paths
+    #[arg(long, global = true, display_order = 100)]
+    pub(crate) allow_local: bool,
+    /// Admit SSH URLs, and let git use your keys, credential helpers and .netrc
+    #[arg(long, global = true, display_order = 100)]
+    pub(crate) host_credentials: bool,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Target {
+    /// The manifest, or - for stdin
+    pub(crate) manifest: PathBuf,
+    /// The directory that holds the repositories
+    #[arg(long, value_name = "DIR")]
+    pub(crate) root: PathBuf,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct EnsureOptions {
+    #[command(flatten)]
+    pub(crate) target: Target,
+    /// What to do when a repository has drifted
+    #[arg(long, value_name = "MODE", default_value = "refuse", ignore_case = true)]
+    pub(crate) on_drift: OnDrift,
+    /// How many repositories to clone at once
+    #[arg(short, long, value_name = "N", default_value_t = 8, value_parser = value_parser!(u16).range(1..))]
+    pub(crate) jobs: u16,
+    /// The most time for one repository, its retries included
+    #[arg(long, value_name = "DURATION", default_value = "30m", value_parser = units::duration)]
+    pub(crate) timeout: Duration,
+    /// How many times to try again after a network failure
+    #[arg(long, value_name = "N", default_value_t = 2)]
+    pub(crate) retries: u32,
+    /// Keep mirrors here, so that many roots cost one download
+    ///
+    /// A clone does not depend on the cache afterwards. Keep the cache where no sandbox can write.
+    #[arg(long, value_name = "DIR")]
+    pub(crate) cache: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub(crate) enum OnDrift {
+    /// Fail before anything is cloned or written
+    Refuse,
+    /// List it, leave it as it is, and go on
+    Report,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct ImportOptions {
+    /// The .repos file, or - for stdin
+    pub(crate) file: PathBuf,
+    /// The manifest's name
+    #[arg(long)]
+    pub(crate) name: Label,
+    /// Leave out, with a warning, the entries that a manifest cannot hold
+    #[arg(long)]
+    pub(crate) skip_unsupported: bool,
+}
