@@ -12,7 +12,7 @@ use crate::{Dialect, Engine, PATIENCE};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Info {
     pub rootless: bool,
-    pub cgroup_v2: bool,
+    pub selinux: bool,
     /// Memory, with swap ruled out.
     pub limits_memory: bool,
     pub limits_pids: bool,
@@ -77,9 +77,10 @@ impl Engine {
 impl Info {
     fn of_docker(answer: &Value) -> Self {
         let has = |key: &str| answer[key] == true && answer["CgroupDriver"] != "none";
+        let has_option = |name| strings(&answer["SecurityOptions"]).iter().any(|one| one == name);
         Self {
-            rootless: strings(&answer["SecurityOptions"]).iter().any(|one| one == "name=rootless"),
-            cgroup_v2: answer["CgroupVersion"] == "2",
+            rootless: has_option("name=rootless"),
+            selinux: has_option("name=selinux"),
             limits_memory: has("MemoryLimit") && has("SwapLimit"),
             limits_pids: has("PidsLimit"),
             limits_cpus: has("CpuCfsQuota"),
@@ -96,7 +97,7 @@ impl Info {
         let has = |name: &str| usable && controllers.iter().any(|one| one == name);
         Self {
             rootless,
-            cgroup_v2,
+            selinux: host["security"]["selinuxEnabled"] == true,
             limits_memory: has("memory"),
             limits_pids: has("pids"),
             limits_cpus: has("cpu"),

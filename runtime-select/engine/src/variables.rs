@@ -62,6 +62,10 @@ impl Variables {
         &self.pairs
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.pairs.iter().any(|pair| pair.split('=').next() == Some(name))
+    }
+
     /// Adds options to an `exec` or a `create`, which must then get [`Self::input`] on its stdin.
     pub fn add_to(&self, command: &mut Command) {
         command.arg("--env-file=/dev/stdin");
@@ -76,7 +80,7 @@ impl Variables {
         }
         for name in PROXIES.iter().flat_map(|name| [name.to_string(), name.to_lowercase()]) {
             // A name without a value, which the client does not have either, stays unset.
-            if !self.pairs.iter().any(|pair| pair.split('=').next() == Some(&name)) {
+            if !self.has(&name) {
                 command.arg(format!("--env={name}")).env_remove(name);
             }
         }
