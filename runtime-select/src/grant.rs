@@ -58,11 +58,16 @@ impl Chain {
 
     /// A `link` for each link, and a mount of `kind` at the end.
     pub fn mounts(&self, kind: MountKind, why: &str) -> Vec<Mount> {
-        let links = self
-            .links
-            .iter()
-            .map(|(link, target)| Mount::new(MountKind::Link, link, why).with_source(target));
-        links.chain([Mount::new(kind, &self.real, why)]).collect()
+        let mut mounts = self.link_mounts(why);
+        mounts.push(Mount::new(kind, &self.real, why));
+        mounts
+    }
+
+    pub(crate) fn link_mounts(&self, why: &str) -> Vec<Mount> {
+        let links = self.links.iter();
+        links
+            .map(|(link, target)| Mount::new(MountKind::Link, link, why).with_source(target))
+            .collect()
     }
 }
 

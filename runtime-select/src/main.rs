@@ -1,1 +1,5 @@
-fn main() {}
+//! The `sb-runtime` program.
+
+fn main() -> std::process::ExitCode {
+    sb_runtime::main()
+}

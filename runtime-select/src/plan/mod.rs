@@ -57,6 +57,11 @@ impl Plan {
         }
     }
 
+    /// Whether the plan leaves `TMPDIR` to the base.
+    pub(crate) fn uses_base_tmpdir(&self) -> bool {
+        !self.env.set.contains_key("TMPDIR") && !self.env.pass.iter().any(|name| name == "TMPDIR")
+    }
+
     /// Adds mounts, each in place of any earlier one at its path, and sorts them all by path.
     pub fn add(&mut self, mounts: impl IntoIterator<Item = Mount>) {
         self.mounts.extend(mounts);

@@ -31,6 +31,9 @@ pub struct Mount {
     /// For `throwaway`: on a runtime without overlays it is `read`, with a warning, not a refusal.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub or_read: bool,
+    /// For `write`: the directory is made on the host if it is not there.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub create: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -74,6 +77,7 @@ impl Mount {
             size_bytes: None,
             noexec: false,
             or_read: false,
+            create: false,
         }
     }
 

@@ -48,6 +48,7 @@ pub fn command() -> Command {
         "core.fsmonitor=",
         "core.hooksPath=/dev/null",
         "core.commitGraph=false",
+        "core.useReplaceRefs=false",
         "core.attributesFile=/dev/null",
         "core.excludesFile=/dev/null",
         "gc.auto=0",

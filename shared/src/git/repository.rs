@@ -76,7 +76,9 @@ impl Repository {
     pub fn commit(&self, revision: &str) -> Result<Option<ObjectId>> {
         let mut git = self.git();
         git.args(["rev-parse", "--quiet", "--verify", "--end-of-options"]);
-        let output = Run::new(git.arg(format!("{revision}^{{commit}}"))).output()?;
+        git.arg(format!("{revision}^{{commit}}"));
+        // A pipe in place of a ref would make git wait for ever.
+        let output = Run::new(&mut git).timeout(std::time::Duration::from_secs(60)).output()?;
         match output.status.code() {
             Some(0) => ObjectId::from_output(output.stdout).map(Some),
             Some(1) => Ok(None),

@@ -1,0 +1,48 @@
+//! The command line of `sb-runtime`.
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use sb_shared::cli;
+
+use crate::exec_command::ExecCommand;
+use crate::select::SelectCommand;
+
+/// Select a sandbox runtime, and run commands in it
+#[derive(Parser, Debug)]
+#[command(name = "sb-runtime", version)]
+struct Cli {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(Subcommand, Debug)]
+enum Action {
+    Select(SelectCommand),
+    Exec(Box<ExecCommand>),
+}
+
+#[doc(hidden)]
+pub fn main() -> ExitCode {
+    match cli::parse::<Cli>(&[&["exec"], &["session", "exec"]]).map(|cli| cli.action) {
+        Err(status) => status,
+        Ok(Action::Select(command)) => cli::report(|| command.run()),
+        Ok(Action::Exec(command)) => command.run(),
+    }
+}
+
+#[doc(hidden)]
+pub fn command() -> clap::Command {
+    cli::command::<Cli>()
+}
+
+#[doc(hidden)]
+pub fn schemas() -> Vec<(&'static str, schemars::Schema)> {
+    vec![
+        ("plan", schemars::schema_for!(crate::plan::Plan)),
+        ("policy", schemars::schema_for!(crate::policy::Policy)),
+        ("profile", crate::profile::schema()),
+        ("runtime", schemars::schema_for!(crate::select::Selection)),
+        ("runtime-report", schemars::schema_for!(crate::supervise::Report<'_>)),
+    ]
+}

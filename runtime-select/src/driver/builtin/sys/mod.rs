@@ -1,0 +1,66 @@
+//! The runtime's system calls that have no safe form.
+//!
+//! Much of this runs in a process cloned from a launcher that may have threads. Another thread could
+//! have held a lock at that moment, so such code neither allocates, locks nor panics.
+#![allow(unsafe_code)]
+
+mod child;
+mod confine;
+pub(super) mod init;
+pub(super) mod landlock;
+mod mount;
+mod net;
+pub(crate) mod signals;
+mod supervisor;
+
+use rustix::io::{Errno, Result};
+use rustix::process::Pid;
+
+pub(crate) use child::inherit;
+pub(crate) use net::listen_inside;
+
+/// A raw call's result, or its error.
+fn checked(result: impl Into<i64>) -> Result<i64> {
+    match result.into() {
+        -1 => Err(Errno::from_io_error(&std::io::Error::last_os_error()).unwrap_or(Errno::IO)),
+        value => Ok(value),
+    }
+}
+
+/// Runs `child` in a copy of this process made with `flags`, which exits with what it returns.
+///
+/// # Safety
+///
+/// `child` must keep to the rules at the top of this module, and `flags` must not share memory.
+unsafe fn clone(flags: i32, child: impl FnOnce() -> i32) -> Result<Pid> {
+    // SAFETY: with no new stack and no shared memory this is `fork`.
+    let pid = checked(unsafe {
+        libc::syscall(libc::SYS_clone, i64::from(flags), 0_usize, 0_usize, 0_usize, 0_usize)
+    })?;
+    match Pid::from_raw(pid as i32) {
+        Some(pid) => Ok(pid),
+        // SAFETY: `_exit` runs none of the launcher's destructors or exit handlers.
+        None => unsafe { libc::_exit(child()) },
+    }
+}
+
+/// Waits for a child that sends no signal when it ends, so that neither a caller who ignores
+/// `SIGCHLD` nor another thread's `wait` can take it away. Gives its raw status.
+fn reap(pid: Pid) -> Result<i32> {
+    let mut status = 0;
+    // SAFETY: `status` is valid for the write.
+    let wait = || {
+        checked(unsafe { libc::waitpid(pid.as_raw_nonzero().get(), &raw mut status, libc::__WALL) })
+    };
+    rustix::io::retry_on_intr(wait).map(|_| status)
+}
+
+/// Closes every descriptor from `first` on, or with `CLOSE_RANGE_CLOEXEC` marks them.
+///
+/// # Safety
+///
+/// Unless they are only marked, nothing may use those descriptors afterwards.
+unsafe fn close_from(first: u32, flags: u32) -> Result<()> {
+    // SAFETY: the caller's.
+    checked(unsafe { libc::syscall(libc::SYS_close_range, first, u32::MAX, flags) }).map(drop)
+}

@@ -1,0 +1,70 @@
+use super::*;
+use crate::plan::Access;
+
+fn host() -> Host {
+    Host {
+        home: "/home/me".into(),
+        temporary: vec!["/tmp".into()],
+        other_homes: vec!["/home".into(), "/root".into()],
+        run_dirs: vec!["/run".into()],
+        state_dir: Some("/srv/sb/state".into()),
+        cache_dir: Some("/srv/sb/cache".into()),
+        ..Host::default()
+    }
+}
+
+fn view(mounts: &[(MountKind, &str)]) -> Result<View> {
+    let mounts = mounts.iter().map(|(kind, path)| Mount::new(*kind, path, "")).collect();
+    View::compose(&host(), Root::Host, &Plan { mounts, ..Plan::new("/") })
+}
+
+fn access(view: &View, path: &str) -> Access {
+    view.at(Path::new(path)).kind.access()
+}
+
+#[test]
+fn the_base_shows_the_system_and_no_home() {
+    let view = view(&[]).unwrap();
+    assert_eq!(access(&view, "/usr/bin/git"), Access::Read);
+    assert_eq!(access(&view, "/home/me/.ssh"), Access::Scratch);
+    for hidden in ["/home/you", "/root", "/run/docker.sock", "/srv/sb/state/x", "/srv/sb/cache/x"] {
+        assert_eq!(access(&view, hidden), Access::Hidden, "{hidden}");
+    }
+}
+
+#[test]
+fn the_deepest_path_wins_in_any_order() {
+    let mut mounts =
+        [(MountKind::Hide, "/t"), (MountKind::Read, "/t/ws"), (MountKind::Write, "/t/ws/p/")];
+    for _ in 0..mounts.len() {
+        mounts.rotate_left(1);
+        let view = view(&mounts).unwrap();
+        let found = ["/t/x", "/t/ws/pp", "/t/ws/p/x"].map(|path| access(&view, path));
+        assert_eq!(found, [Access::Hidden, Access::Read, Access::Write]);
+    }
+}
+
+#[test]
+fn the_state_directory_is_never_in_sight() {
+    assert!(view(&[(MountKind::Write, "/srv")]).is_err());
+    assert!(view(&[(MountKind::Read, "/srv/sb/state/patches")]).is_err());
+    let elsewhere = Mount::new(MountKind::Read, "/mnt", "").with_source("/srv");
+    let view =
+        View::compose(&host(), Root::Host, &Plan { mounts: vec![elsewhere], ..Plan::new("/") })
+            .unwrap();
+    assert_eq!(access(&view, "/mnt/sb/state"), Access::Hidden);
+}
+
+#[test]
+fn ambiguous_and_misplaced_mounts_are_refused() {
+    for mounts in [
+        &[(MountKind::Read, "/a"), (MountKind::Write, "/a/")][..],
+        &[(MountKind::Write, "/")],
+        &[(MountKind::Read, "a")],
+        &[(MountKind::Read, "/a/../b")],
+        &[(MountKind::Write, "/proc/sys")],
+        &[(MountKind::Link, "/a")],
+    ] {
+        assert_eq!(view(mounts).unwrap_err().code(), "invalid", "{mounts:?}");
+    }
+}
