@@ -19,7 +19,7 @@ use crate::cli::Access;
 
 pub(crate) const MAX_REPOSITORIES: usize = 10_000;
 /// Git reads a depth as a signed 32-bit number.
-const MAX_DEPTH: i64 = i32::MAX as i64;
+const MAX_DEPTH: u32 = i32::MAX.unsigned_abs();
 
 sb_shared::schema_tag!(pub(crate) ManifestTag = "sb.seed.manifest/1");
 
@@ -56,7 +56,7 @@ pub(crate) struct Entry {
     /// How many commits of history to clone. The default is 1. Not allowed beside `commit`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = MAX_DEPTH))]
-    pub(crate) depth: Option<i64>,
+    pub(crate) depth: Option<u32>,
     /// Whether to clone its submodules too, recursively.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) submodules: bool,
