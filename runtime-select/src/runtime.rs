@@ -45,9 +45,10 @@ impl Runtime {
         if argv.first().is_none_or(|program| program.is_empty()) {
             return Err(Error::invalid("there is no command to run"));
         }
-        network::prepare(&self.selection, &mut plan)?;
+        network::prepare(&self.selection, &self.driver.root(&self.selection)?, &mut plan)?;
         let view = self.admit(&mut plan)?;
         let mut job = Job::new(plan, &view, Layout::of(&view)?, argv);
+        network::keep_out(&job.network, &mut job.env, &job.argv)?;
         job.enforcement = self.driver.check(&job)?;
         job.enforcement.require(&job.limits)?;
         Ok(job)

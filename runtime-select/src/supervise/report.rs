@@ -29,5 +29,5 @@ pub(crate) struct Report<'a> {
     pub(super) enforcement: &'a Enforcement,
     pub(super) network: NetworkMode,
     /// Hosts that the proxy refused.
-    pub(super) refused_hosts: Vec<String>,
+    pub(super) refused_hosts: Vec<sb_proxy::Refusal>,
 }

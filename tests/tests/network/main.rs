@@ -1,0 +1,46 @@
+//! The proxy, the broker and pasta, against servers of the tests' own.
+#![allow(clippy::unwrap_used)]
+
+mod allow;
+mod broker;
+mod clients;
+mod private;
+mod server;
+
+use std::process::Command;
+
+use sb_tests::{World, for_each_user};
+
+/// The runtimes whose network the launcher connects.
+fn runtimes() -> impl Iterator<Item = &'static str> {
+    ["builtin"].into_iter()
+}
+
+/// Runs a test as each user on each runtime.
+fn everywhere(test: impl Fn(&Sandboxes<'_>)) {
+    for_each_user(|world| {
+        for runtime in runtimes() {
+            println!("on {runtime}");
+            test(&Sandboxes { world, runtime });
+        }
+    });
+}
+
+struct Sandboxes<'a> {
+    world: &'a World,
+    runtime: &'static str,
+}
+
+impl<'a> Sandboxes<'a> {
+    fn builtin(world: &'a World) -> Self {
+        Self { world, runtime: "builtin" }
+    }
+
+    /// A shell script in a sandbox, not yet run. `flags` are split at spaces.
+    fn sh(&self, flags: &str, script: &str) -> Command {
+        let mut command = self.world.command("sb-runtime");
+        command.args(["exec", "--runtime", self.runtime]).args(flags.split_whitespace());
+        command.args(["--", "sh", "-ec", script]);
+        command
+    }
+}
