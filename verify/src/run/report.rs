@@ -1,0 +1,59 @@
+//! What people are told on stderr while checks run.
+
+use std::sync::Once;
+
+use sb_shared::output::{self, Colour};
+use sb_shared::{Error, path};
+
+use crate::evidence::{Enforcement, Execution, Outcome, UNENFORCED, Verdict, json_name};
+use crate::kind::Kind;
+
+pub(super) fn starting(kind: &dyn Kind) {
+    output::progress(format_args!("running {}", kind.label()));
+}
+
+pub(super) fn ended(kind: &dyn Kind, execution: &Execution) {
+    let verdict = &execution.verdict;
+    let colour = match verdict.outcome {
+        Outcome::Passed => Colour::Green,
+        Outcome::Unavailable => Colour::Yellow,
+        Outcome::Failed | Outcome::TimedOut | Outcome::OutputLimit => Colour::Red,
+    };
+    let seconds = execution.duration_ms as f64 / 1000.0;
+    let detail = verdict.detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
+    let word = format!("{:7}", json_name(verdict.outcome));
+    output::status(colour, &word, format_args!("{} ({seconds:.2} s){detail}", kind.label()));
+    if !verdict.is_pass() && execution.output.captured_output_bytes > 0 {
+        let lines = execution.output.output_preview.lines();
+        lines.for_each(|line| output::progress(format_args!("  | {line}")));
+        let file = path::text(&execution.output.output_file);
+        output::progress(format_args!("  the whole output: {file}"));
+    }
+}
+
+/// Says why a request did not pass. With no verdict at all, that is a failure of the tool's.
+pub(crate) fn summarize(verdict: &Verdict) {
+    match (verdict.outcome, &verdict.hint) {
+        (Outcome::Passed, _) => output::progress("all checks passed"),
+        (Outcome::Unavailable, None) => output::failure(&Error::unavailable(verdict.to_string())),
+        (Outcome::Unavailable, Some(hint)) => {
+            output::failure(&Error::unavailable(verdict.to_string()).with_hint(hint));
+        }
+        _ => output::note(verdict),
+    }
+}
+
+/// Warns once a process, however many checks and patches it is true of.
+pub(crate) fn warn_of_unenforced(limits: &Enforcement) {
+    static WARNED: Once = Once::new();
+    let unenforced = limits.iter().filter(|(_, how)| *how == UNENFORCED);
+    let names: Vec<&str> = unenforced.map(|(limit, _)| limit.as_str()).collect();
+    if !names.is_empty() {
+        WARNED.call_once(|| {
+            let names = names.join(" and ");
+            output::warn(format_args!(
+                "this runtime cannot enforce the default limit on {names} here"
+            ));
+        });
+    }
+}

@@ -1,0 +1,218 @@
+//! One step, in the order that makes a crash harmless: intent, sandbox, receipt, removal.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::BufReader;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::container;
+use sb_runtime::{Captured, Cut, Exit, Job, Sandbox, Streams};
+use sb_shared::{IoContext, Result};
+
+use crate::checks::Bounds;
+use crate::evidence::{self, Ended, Ending, Enforcement, Execution, Reason, Verdict};
+use crate::journal::{Attempt, Intent, IntentTag, Receipt, ReceiptTag};
+use crate::kind::{Action, Invocation, Kind, diff_check};
+use crate::programs::Program;
+use crate::request::Request;
+use crate::sandbox::{Prepared, Preparer, Step, own_enforcement};
+
+pub(super) struct Runner<'a> {
+    pub(super) request: &'a Request<'a>,
+    pub(super) attempt: &'a Attempt,
+    pub(super) preparer: Preparer<'a>,
+}
+
+/// What happened, before it is judged.
+struct Happened {
+    runtime: String,
+    argv: Vec<String>,
+    program: Option<Program>,
+    bounds: Bounds,
+    enforcement: Enforcement,
+    ended: Ended,
+    sandbox: Option<Box<dyn Sandbox>>,
+}
+
+impl Runner<'_> {
+    /// Gives the step's receipt, running the step only if it has none.
+    pub(super) fn run(&self, kind: &dyn Kind, step: Step<'_>) -> Result<Receipt> {
+        if let Some(receipt) = self.attempt.receipt(step.name)? {
+            if let Some(intent) = self.attempt.intent(step.name)? {
+                container::discard(
+                    self.preparer.runtime.selection(),
+                    &intent.name,
+                    &intent.labels,
+                )?;
+                self.attempt.withdraw(step.name)?;
+            }
+            return Ok(receipt);
+        }
+        let output_file = self.attempt.output_file(step.name);
+        let mut output = File::create(&output_file).at("create", &output_file)?;
+        let mut happened = match kind.action() {
+            Action::DiffCheck => self.check_diff(step.bounds, &mut output)?,
+            Action::Sandboxed(invocation) => self.in_sandbox(step, invocation, &mut output)?,
+        };
+        let sandbox = happened.sandbox.take();
+        let receipt = Receipt {
+            schema: ReceiptTag,
+            identity: self.request.subject.identity,
+            step: step.name.to_owned(),
+            programs: happened.program.take().into_iter().collect(),
+            execution: judge(kind, happened, &output_file)?,
+        };
+        self.attempt.record(&receipt)?;
+        sandbox.map(Sandbox::remove).transpose()?;
+        self.attempt.withdraw(step.name)?;
+        self.preparer.trees.discard(step.name)?;
+        Ok(receipt)
+    }
+
+    fn check_diff(&self, bounds: Bounds, output: &mut File) -> Result<Happened> {
+        let argv = diff_check::argv(&self.request.subject);
+        let git = PathBuf::from(sb_shared::git::command().get_program());
+        Ok(Happened {
+            runtime: "host".to_owned(),
+            program: Some(Program::at(&git)?),
+            ended: diff_check::run(&self.request.objects, &argv, bounds, output)?,
+            argv,
+            bounds,
+            enforcement: own_enforcement(),
+            sandbox: None,
+        })
+    }
+
+    fn in_sandbox(
+        &self,
+        step: Step<'_>,
+        invocation: &Invocation,
+        output: &mut File,
+    ) -> Result<Happened> {
+        let runtime = self.preparer.runtime.selection().runtime().to_string();
+        let argv = invocation.argv.clone();
+        let attempted = self.preparer.prepare(step, invocation).and_then(|prepared| {
+            let Prepared { job, program, bounds, enforcement, .. } = prepared;
+            let program = program.as_deref().map(Program::at).transpose()?;
+            let (sandbox, captured) = self.see_through(step.name, job, bounds, output)?;
+            let ended =
+                Ended { ending: ending(&captured, invocation), duration: captured.duration };
+            let (runtime, argv) = (runtime.clone(), argv.clone());
+            Ok(Happened {
+                runtime,
+                argv,
+                program,
+                bounds,
+                enforcement,
+                ended,
+                sandbox: Some(sandbox),
+            })
+        });
+        match attempted {
+            // While a container may exist, the step stays open for a later run to settle.
+            Err(cause)
+                if cause.code() == "unavailable" && !self.may_have_container(step.name)? =>
+            {
+                Ok(Happened {
+                    runtime,
+                    argv,
+                    program: None,
+                    bounds: step.bounds,
+                    enforcement: Enforcement::new(),
+                    ended: Ended { ending: Ending::Unavailable(cause), duration: Duration::ZERO },
+                    sandbox: None,
+                })
+            }
+            happened => happened,
+        }
+    }
+
+    fn may_have_container(&self, step: &str) -> Result<bool> {
+        Ok(self.preparer.is_engine() && self.attempt.intent(step)?.is_some())
+    }
+
+    /// Recovers the step's sandbox or else makes it, and waits for its end.
+    fn see_through(
+        &self,
+        step: &str,
+        job: Job,
+        bounds: Bounds,
+        output: &mut File,
+    ) -> Result<(Box<dyn Sandbox>, Captured)> {
+        let runtime = self.preparer.runtime;
+        let intent = self.intent(step);
+        let job = job.named(intent.name.clone(), intent.labels.clone());
+        if self.attempt.intent(step)?.is_none() {
+            self.attempt.intend(step, &intent)?;
+        }
+        let (streams, pipe) = Streams::piped()?;
+        let (mut sandbox, pipe) = match runtime.recover(&job, streams)? {
+            Some(sandbox) => (sandbox, pipe),
+            None => {
+                let (streams, pipe) = Streams::piped()?;
+                (runtime.create(&job, streams)?, pipe)
+            }
+        };
+        let time = Some(Duration::from_millis(bounds.timeout_ms));
+        let captured = sb_runtime::capture(&mut *sandbox, pipe, time, bounds.output_bytes, output)?;
+        Ok((sandbox, captured))
+    }
+
+    fn intent(&self, step: &str) -> Intent {
+        let (identity, selection) =
+            (self.request.subject.identity, self.preparer.runtime.selection());
+        Intent {
+            schema: IntentTag,
+            runtime: selection.runtime().to_string(),
+            binary: selection.binary().map(Path::to_owned),
+            name: format!("sb-verify-{}-{step}", identity.hex()),
+            labels: BTreeMap::from([
+                ("sb.verify.identity".to_owned(), identity.to_string()),
+                ("sb.verify.check".to_owned(), step.to_owned()),
+            ]),
+        }
+    }
+}
+
+fn ending(captured: &Captured, invocation: &Invocation) -> Ending {
+    let program = invocation.program();
+    let missing = |how: &str| Ending::Unavailable(invocation.program_missing(how));
+    match (captured.cut, captured.ending.exit) {
+        (Some(Cut::Time), _) => Ending::TimedOut,
+        (Some(Cut::Output), _) => Ending::OutputLimit,
+        (None, Exit::Code(0)) => Ending::Exited(0),
+        (None, _) if captured.ending.out_of_memory => Ending::OutOfMemory,
+        (None, Exit::Code(code)) => Ending::Exited(code.into()),
+        (None, Exit::Signal(signal)) => Ending::Signalled(signal.into()),
+        (None, Exit::NotFound) => missing("was not found"),
+        // The mode of a file in the tree is the patch's business.
+        (None, exit @ Exit::NotExecutable)
+            if program.contains('/') && !program.starts_with('/') =>
+        {
+            Ending::Exited(exit.status().into())
+        }
+        (None, Exit::NotExecutable) => missing("cannot be executed"),
+    }
+}
+
+fn judge(kind: &dyn Kind, happened: Happened, output_file: &Path) -> Result<Execution> {
+    let Ended { ending, duration } = happened.ended;
+    let mut verdict = ending.verdict(happened.bounds);
+    if verdict.is_pass() {
+        let doubt = File::open(output_file).and_then(|file| kind.doubt(&mut BufReader::new(file)));
+        if let Some(doubt) = doubt.at("read", output_file)? {
+            verdict = Verdict::failed(Reason::NoTests).because(doubt);
+        }
+    }
+    Ok(Execution {
+        runtime: happened.runtime,
+        argv: happened.argv,
+        verdict,
+        exit_code: if let Ending::Exited(code) = ending { Some(code) } else { None },
+        output: evidence::Captured::seal(output_file)?,
+        duration_ms: duration.as_millis().try_into().unwrap_or(u64::MAX),
+        limits: happened.bounds,
+        enforcement: happened.enforcement,
+    })
+}

@@ -1,0 +1,158 @@
+//! Makes a check ready for the runtime: its tree, its toolchain, and how its limits will be enforced.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use sb_runtime::plan::{Mount, MountKind, Plan};
+use sb_runtime::profile::{self, Purpose};
+use sb_runtime::{Job, Runtime};
+use sb_shared::{Result, cli, store};
+
+use crate::checks::Bounds;
+use crate::evidence::{Enforcement, json_name};
+use crate::kind::{Invocation, TreeAccess};
+use crate::plan::{self, Surroundings, WORKSPACE};
+use crate::request::Request;
+use crate::tree::{Content, Trees};
+
+/// One run of one check.
+#[derive(Clone, Copy)]
+pub(crate) struct Step<'a> {
+    /// The check's index, with `-base` for its run on the base.
+    pub(crate) name: &'a str,
+    pub(crate) bounds: Bounds,
+    pub(crate) content: Content<'a>,
+}
+
+pub(crate) struct Prepared {
+    pub(crate) job: Job,
+    /// The command's program, if it is the host's.
+    pub(crate) program: Option<PathBuf>,
+    /// The root is the host's, and has no such program.
+    pub(crate) lacks_program: bool,
+    /// The step's, under the policy's ceilings.
+    pub(crate) bounds: Bounds,
+    pub(crate) enforcement: Enforcement,
+}
+
+/// The limits that sb-verify enforces itself.
+pub(crate) fn own_enforcement() -> Enforcement {
+    ["time", "output"].map(|limit| (limit.to_owned(), "launcher".to_owned())).into()
+}
+
+pub(crate) struct Preparer<'a> {
+    request: &'a Request<'a>,
+    pub(crate) runtime: &'a Runtime,
+    pub(crate) trees: Trees<'a>,
+    surroundings: Surroundings,
+}
+
+impl<'a> Preparer<'a> {
+    pub(crate) fn new(request: &'a Request<'a>, runtime: &'a Runtime, trees: Trees<'a>) -> Self {
+        let selection = runtime.selection();
+        let (search_path, host_mounts) =
+            if selection.runtime().is_engine() || selection.rootfs().is_some() {
+                (None, Vec::new())
+            } else {
+                let callers = cli::variable("PATH").unwrap_or_default();
+                let worktree = request.source.worktree.as_deref();
+                (Some(plan::trusted_search_path(&callers, worktree)), host_mounts(request))
+            };
+        let named_limits = request.setup.checks.limits;
+        let surroundings = Surroundings { search_path, host_mounts, named_limits };
+        Self { request, runtime, trees, surroundings }
+    }
+
+    pub(crate) fn prepare(&self, step: Step<'_>, invocation: &Invocation) -> Result<Prepared> {
+        let (tree, bounds) = (&self.trees.for_step(step.name, step.content)?, step.bounds);
+        let kind = match invocation.tree {
+            TreeAccess::ReadOnly => MountKind::Read,
+            TreeAccess::Throwaway => MountKind::Throwaway,
+        };
+        let workspace = Mount::new(kind, WORKSPACE, "the tree under test").with_source(tree);
+        let workspace = self.request.borrowed.mounts(bounds.tmp_bytes).chain([workspace]);
+        let mut plan = plan::plan(invocation, bounds, workspace, &self.surroundings);
+        let found =
+            if self.is_engine() { None } else { self.add_toolchain(&mut plan, tree, invocation)? };
+        let lacks_program = found.is_none() && self.surroundings.search_path.is_some();
+        let program = found.filter(|program| !program.starts_with(tree));
+        let job =
+            self.runtime.prepare(plan, invocation.argv.iter().map(OsString::from).collect())?;
+
+        let mut enforcement = own_enforcement();
+        enforcement.insert("tmp".to_owned(), "tmpfs".to_owned());
+        let by_runtime = job.enforcement().limits.iter();
+        enforcement.extend(by_runtime.map(|(limit, how)| (limit.to_string(), json_name(how))));
+        let granted = job.limits();
+        let bounds = Bounds {
+            timeout_ms: granted.timeout_ms.unwrap_or(bounds.timeout_ms),
+            memory_bytes: granted.memory_bytes,
+            pids: granted.pids,
+            cpus: granted.cpus,
+            ..bounds
+        };
+        Ok(Prepared { job, program, lacks_program, bounds, enforcement })
+    }
+
+    pub(crate) fn is_engine(&self) -> bool {
+        self.runtime.selection().runtime().is_engine()
+    }
+
+    /// Shows the profiles and the command's installation, and finds its program on the host.
+    fn add_toolchain(
+        &self,
+        plan: &mut Plan,
+        tree: &Path,
+        invocation: &Invocation,
+    ) -> Result<Option<PathBuf>> {
+        let command = self.on_host(tree, invocation);
+        let request = profile::Request {
+            purpose: Purpose::Check { tree },
+            named: &self.request.setup.checks.profiles,
+            commands: &[command.as_os_str()],
+            untrusted: self.request.source.worktree.as_slice(),
+            foreign_root: self.runtime.selection().rootfs().is_some(),
+            ..profile::Request::default()
+        };
+        Ok(profile::apply(plan, &request)?.into_iter().flatten().next())
+    }
+
+    /// The command's program as the host would name it.
+    fn on_host(&self, tree: &Path, invocation: &Invocation) -> PathBuf {
+        let program = invocation.program();
+        if !program.contains('/') {
+            return program.into();
+        }
+        let inside = invocation.cwd.under(Path::new(WORKSPACE)).join(program);
+        let inside = sb_shared::path::normalize(&inside);
+        match inside.strip_prefix(WORKSPACE) {
+            Ok(path) => self.request.borrowed.host_path(path).unwrap_or_else(|| tree.join(path)),
+            Err(_) => inside,
+        }
+    }
+}
+
+/// Hides the repository's own trees, so that neither an untracked file nor unpatched source can help
+/// a check. What is borrowed stays at its own path too, which its scripts may name.
+fn host_mounts(request: &Request<'_>) -> Vec<Mount> {
+    let repository = &request.source.repository;
+    let home = store::home_dir().and_then(|home| home.canonicalize().ok());
+    let places = [
+        request.source.worktree.as_deref(),
+        repository.work_tree.as_deref(),
+        repository.main_tree(),
+        Some(&repository.common_dir),
+    ];
+    // A repository around the home holds the toolchains too.
+    let can_hide = |dir: &&Path| {
+        dir.is_dir()
+            && dir.parent().is_some()
+            && !home.as_ref().is_some_and(|it| it.starts_with(dir))
+    };
+    let mut hidden: Vec<&Path> = places.into_iter().flatten().filter(can_hide).collect();
+    hidden.sort();
+    hidden.dedup_by(|inner, outer| inner.starts_with(outer));
+    let hidden = hidden.into_iter().map(|dir| Mount::new(MountKind::Hide, dir, "the repository"));
+    let lent = request.borrowed.real_paths().map(|it| Mount::new(MountKind::Read, it, "borrowed"));
+    hidden.chain(lent).filter(|mount| !mount.path.starts_with(WORKSPACE)).collect()
+}

@@ -1,0 +1,108 @@
+//! Applies a patch to the base, exactly or not at all, and says what it changed.
+
+use sb_shared::git::ObjectId;
+use sb_shared::path::RelativePath;
+use sb_shared::process::{Output, Run};
+use sb_shared::{Error, Outcome, Result};
+
+use super::{Objects, records, unexpected_listing};
+use crate::patch::Patch;
+
+/// The index that holds the patched tree.
+pub(super) const INDEX: &str = "index";
+
+/// Signs, in what git says, that a patch reaches outside the tree or into `.git`.
+const ESCAPES: [&str; 2] = ["invalid path", "beyond a symbolic link"];
+
+#[derive(Debug)]
+pub(crate) enum Applied {
+    To {
+        tree: ObjectId,
+        changes: Vec<Change>,
+    },
+    /// With git's reasons.
+    Not(String),
+}
+
+/// A path that was added, modified or deleted. A rename is two of them.
+#[derive(Debug)]
+pub(crate) struct Change {
+    pub(crate) path: RelativePath,
+    /// Whether the patched tree has a symbolic link there.
+    pub(crate) is_link: bool,
+}
+
+impl Objects {
+    pub(crate) fn apply(&self, patch: &Patch) -> Result<Applied> {
+        self.read_tree(INDEX, &self.base)?;
+        let applied = self.git_apply(patch, &["--cached"])?;
+        if !applied.status.success() {
+            return self.explain(patch, &applied).map(Applied::Not);
+        }
+        let tree = Run::new(self.scratch.git().arg("write-tree")).stdout()?;
+        let tree = ObjectId::from_output(tree)?;
+        let changes = self.changes(&tree)?;
+        if changes.is_empty() {
+            return Err(Error::invalid("the patch is empty: it changes nothing")
+                .with_hint("there is nothing to test"));
+        }
+        Ok(Applied::To { tree, changes })
+    }
+
+    fn git_apply(&self, patch: &Patch, options: &[&str]) -> Result<Output> {
+        let mut git = self.scratch.git();
+        git.args(["apply", "--whitespace=nowarn"]).args(options);
+        Run::new(&mut git).input_file(patch.open()?).output()
+    }
+
+    /// Tells a patch that does not fit the base from one that is no patch or has a forbidden path,
+    /// and from a failure of git's own.
+    fn explain(&self, patch: &Patch, failed: &Output) -> Result<String> {
+        let forbidden = |what: &str| {
+            Error::invalid(format!(
+                "the patch has a path that leaves the tree or enters .git: {what}"
+            ))
+        };
+        // Git lists only the new name of a renamed file, so it is asked in both directions.
+        for options in [&["--numstat", "-z"][..], &["--numstat", "-z", "--reverse"]] {
+            let listed = self.git_apply(patch, options)?;
+            if !listed.status.success() {
+                return Err(Error::invalid(format!("not a patch: {}", listed.complaint()))
+                    .with_hint("make it with `git diff --binary`"));
+            }
+            let name = |line| <[u8]>::splitn(line, 3, |&byte| byte == b'\t').nth(2);
+            if let Some(path) = records(&listed.stdout).filter_map(name).find(|path| escapes(path))
+            {
+                return Err(forbidden(&String::from_utf8_lossy(path)));
+            }
+        }
+        let (said, complaint) = (String::from_utf8_lossy(&failed.stderr), failed.complaint());
+        if ESCAPES.iter().any(|sign| said.contains(sign)) {
+            Err(forbidden(&complaint))
+        } else if failed.status.code() == Some(1) || said.contains("unable to add cache entry") {
+            Ok(complaint)
+        } else {
+            Err(Error::new(Outcome::Unknown, "tool-failed", format!("git failed: {complaint}")))
+        }
+    }
+
+    /// Compares the trees rather than reading the patch, so that no way of writing one hides a path.
+    fn changes(&self, tree: &ObjectId) -> Result<Vec<Change>> {
+        let mut git = self.scratch.git();
+        git.args(["diff-tree", "-r", "-z", "--raw", "--no-renames", "--ignore-submodules=none"]);
+        let listing = Run::new(git.args([self.base.as_str(), tree.as_str()])).stdout()?;
+        let mut records = records(&listing);
+        let mut changes = Vec::new();
+        while let Some(modes) = records.next() {
+            let path = records.next().and_then(|path| RelativePath::from_bytes(path).ok());
+            let is_link = modes.split(|&byte| byte == b' ').nth(1) == Some(b"120000");
+            changes.push(Change { path: path.ok_or_else(unexpected_listing)?, is_link });
+        }
+        Ok(changes)
+    }
+}
+
+fn escapes(path: &[u8]) -> bool {
+    let mut names = path.split(|&byte| byte == b'/');
+    path.starts_with(b"/") || names.any(|name| name == b".." || name.eq_ignore_ascii_case(b".git"))
+}

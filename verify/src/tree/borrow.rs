@@ -1,0 +1,184 @@
+//! Paths of the main tree that the checks see, read-only, in the tree under test.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use sb_runtime::plan::{Mount, MountKind};
+use sb_shared::path::{self, RelativePath};
+use sb_shared::{Error, IoContext, Result};
+
+use crate::checks::Checks;
+use crate::patch::Source;
+use crate::plan::WORKSPACE;
+
+/// Where Vite writes inside the nearest `node_modules`. It does not start if it cannot.
+const VITE_SCRATCH: [&str; 2] = [".vite", ".vite-temp"];
+
+#[derive(Debug, Default)]
+pub(crate) struct Borrowed {
+    /// The main tree, if anything is borrowed.
+    pub(crate) from: Option<PathBuf>,
+    /// Each borrowed path, with its real path on the host.
+    roots: Vec<(RelativePath, PathBuf)>,
+    pieces: Vec<(RelativePath, Piece)>,
+}
+
+#[derive(Debug)]
+enum Piece {
+    Dir(PathBuf),
+    File(PathBuf),
+    Link(PathBuf),
+    Scratch,
+}
+
+impl Borrowed {
+    pub(crate) fn find(checks: &Checks, source: &Source) -> Result<Self> {
+        if checks.borrow.is_empty() {
+            return Ok(Self::default());
+        }
+        let main = source.repository.main_tree().ok_or_else(|| {
+            checks
+                .document
+                .invalid_at("borrow", "a bare repository has no main tree to borrow from")
+        })?;
+        let mut borrowed = Self { from: Some(main.to_owned()), ..Self::default() };
+        for (index, path) in checks.borrow.iter().enumerate() {
+            let real = real_path(path, main, source).map_err(|reason| {
+                checks
+                    .document
+                    .invalid_at(&format!("borrow[{index}]"), reason)
+                    .with_hint("install or build it in the main tree, outside the agent's worktree")
+            })?;
+            borrowed.roots.push((path.clone(), real));
+        }
+        let modules = || borrowed.roots.iter().filter(|(path, _)| is_node_modules(path));
+        let has_vite =
+            modules().any(|(_, real)| real.join("vite").exists() || real.join("vitest").exists());
+        for (path, real) in &borrowed.roots {
+            if has_vite && is_node_modules(path) {
+                borrowed.pieces.extend(with_vite_scratch(path, real)?);
+            } else {
+                borrowed.pieces.push((path.clone(), Piece::of(real)?));
+            }
+        }
+        Ok(borrowed)
+    }
+
+    pub(crate) fn real_paths(&self) -> impl Iterator<Item = &Path> {
+        self.roots.iter().map(|(_, real)| real.as_path())
+    }
+
+    /// Where a path of the tree under test is on the host, if it is borrowed.
+    pub(crate) fn host_path(&self, path: &Path) -> Option<PathBuf> {
+        let mut roots = self.roots.iter();
+        roots.find_map(|(root, real)| Some(real.join(path.strip_prefix(root.as_path()).ok()?)))
+    }
+
+    pub(crate) fn mounts(&self, scratch_bytes: Option<u64>) -> impl Iterator<Item = Mount> {
+        self.pieces.iter().filter_map(move |(path, piece)| {
+            let at = path.under(Path::new(WORKSPACE));
+            match piece {
+                Piece::Dir(real) | Piece::File(real) => {
+                    Some(Mount::new(MountKind::Read, at, "borrowed").with_source(real))
+                }
+                Piece::Scratch => Some(Mount {
+                    size_bytes: scratch_bytes,
+                    ..Mount::new(MountKind::Scratch, at, "Vite's cache")
+                }),
+                Piece::Link(_) => None,
+            }
+        })
+    }
+
+    /// Prepares a freshly checked-out tree, whose own content at a borrowed path gives way.
+    pub(super) fn make_mount_points(&self, tree: &Path) -> Result<()> {
+        for (path, _) in &self.roots {
+            make_parents(path, tree)?;
+            let at = path.under(tree);
+            match at.symlink_metadata() {
+                Ok(found) if found.is_dir() => fs::remove_dir_all(&at).at("remove", &at)?,
+                Ok(_) => fs::remove_file(&at).at("remove", &at)?,
+                Err(_) => {}
+            }
+        }
+        for (path, piece) in &self.pieces {
+            make_parents(path, tree)?;
+            let at = path.under(tree);
+            match piece {
+                Piece::Dir(_) | Piece::Scratch => fs::create_dir(&at),
+                Piece::File(_) => fs::File::create_new(&at).map(drop),
+                Piece::Link(target) => std::os::unix::fs::symlink(target, &at),
+            }
+            .at("create", &at)?;
+        }
+        Ok(())
+    }
+}
+
+impl Piece {
+    fn of(real: &Path) -> Result<Self> {
+        let kind = real.symlink_metadata().at("examine", real)?.file_type();
+        Ok(match (kind.is_dir(), kind.is_symlink()) {
+            (true, _) => Self::Dir(real.to_owned()),
+            (_, true) => Self::Link(real.read_link().at("read", real)?),
+            _ => Self::File(real.to_owned()),
+        })
+    }
+}
+
+fn is_node_modules(path: &RelativePath) -> bool {
+    path.as_path().ends_with("node_modules")
+}
+
+fn real_path(path: &RelativePath, main: &Path, source: &Source) -> Result<PathBuf, String> {
+    let named = path.under(main);
+    let real = named.canonicalize().at("find", &named).map_err(|error| error.to_string())?;
+    let overlaps = |dir: &Path| real.starts_with(dir) || dir.starts_with(&real);
+    if !real.starts_with(main) {
+        Err(format!("{path} is a link that leads out of the main tree, to {}", path::text(&real)))
+    } else if overlaps(&source.repository.common_dir) {
+        Err(format!("{path} would show the git directory"))
+    } else if source.worktree.as_deref().is_some_and(|dir| !main.starts_with(dir) && overlaps(dir))
+    {
+        Err(format!("{path} would show the agent's worktree"))
+    } else {
+        Ok(real)
+    }
+}
+
+/// Borrows a `node_modules` entry by entry, because mount points for the directories that Vite writes
+/// may not be made in the main tree.
+fn with_vite_scratch(path: &RelativePath, real: &Path) -> Result<Vec<(RelativePath, Piece)>> {
+    let inside = |name: &Path| RelativePath::new(path.as_path().join(name)).map_err(Error::invalid);
+    let mut pieces = Vec::new();
+    for entry in fs::read_dir(real).at("read", real)? {
+        let name = PathBuf::from(entry.at("read", real)?.file_name());
+        if !VITE_SCRATCH.iter().any(|scratch| name == Path::new(scratch)) {
+            pieces.push((inside(&name)?, Piece::of(&real.join(name))?));
+        }
+    }
+    for name in VITE_SCRATCH {
+        pieces.push((inside(Path::new(name))?, Piece::Scratch));
+    }
+    Ok(pieces)
+}
+
+/// Makes the directories above `path`, through no link.
+fn make_parents(path: &RelativePath, tree: &Path) -> Result<()> {
+    let mut dir = tree.to_owned();
+    for name in path.as_path().parent().into_iter().flatten() {
+        dir.push(name);
+        match fs::create_dir(&dir) {
+            Err(cause) if cause.kind() != ErrorKind::AlreadyExists => {
+                return Err(cause).at("create", &dir);
+            }
+            Err(_) if !dir.symlink_metadata().at("examine", &dir)?.is_dir() => {
+                let reason = "lies behind a link or a file of the tree under test";
+                return Err(Error::invalid(format!("the borrowed path {path} {reason}")));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
