@@ -18,7 +18,7 @@ mod supervise;
 mod view;
 
 pub use cli::{command, main, schemas};
-pub use driver::{Ending, Event, Exit, Sandbox, Streams, Whom};
+pub use driver::{Ending, Event, Exit, Sandbox, Streams, Whom, container};
 pub use job::Job;
 pub use limits::{Enforcement, Mechanism};
 pub use runtime::Runtime;

@@ -1,6 +1,7 @@
 //! The one interface behind which every runtime lives.
 
 pub(crate) mod builtin;
+pub mod container;
 
 use std::fs::File;
 use std::os::fd::{BorrowedFd, OwnedFd};
@@ -18,6 +19,9 @@ use crate::view::Root;
 pub(crate) fn of(selection: &Selection) -> Result<Box<dyn Driver>> {
     match selection.runtime() {
         RuntimeName::Builtin => Ok(Box::new(builtin::Builtin)),
+        RuntimeName::Docker | RuntimeName::Podman => {
+            Ok(Box::new(container::Containers::new(selection)?))
+        }
         _ => Err(Error::unavailable("this runtime has no driver")),
     }
 }

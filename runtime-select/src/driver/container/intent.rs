@@ -1,0 +1,218 @@
+//! The container that a job needs: one value, from which come both `create` and the read-back.
+
+use std::collections::BTreeMap;
+use std::process::Command;
+use std::time::Duration;
+
+use rustix::rand::{GetRandomFlags, getrandom};
+use sb_engine::{Dialect, Engine, Image, Info, Variables, expressible};
+use sb_shared::{Error, IoContext, Result};
+
+use super::mounts::{self, Mount, Setting};
+use super::stage::Stage;
+use crate::Job;
+use crate::plan::NetworkMode;
+
+/// Marks the containers that last only as long as their launcher, whose process id is the value.
+const LAUNCHER_LABEL: &str = "sb.launcher";
+/// How long after its timeout podman ends a container whose launcher has crashed.
+const OVERTIME: Duration = Duration::from_secs(30);
+
+#[derive(Clone)]
+pub(super) struct Intent {
+    pub(super) dialect: Dialect,
+    pub(super) info: Info,
+    pub(super) image: Image,
+    pub(super) name: String,
+    /// It outlives a crash of its launcher, has no input, and the engine keeps its output.
+    pub(super) is_lasting: bool,
+    pub(super) has_terminal: bool,
+    pub(super) labels: BTreeMap<String, String>,
+    pub(super) program: String,
+    pub(super) arguments: Vec<String>,
+    pub(super) cwd: String,
+    pub(super) variables: Variables,
+    pub(super) ids: (u32, u32),
+    /// On the host, the command is a user other than the caller, who is not root.
+    pub(super) user_is_foreign: bool,
+    pub(super) network: &'static str,
+    pub(super) memory_bytes: Option<u64>,
+    pub(super) pids: Option<u64>,
+    pub(super) millicpus: Option<u64>,
+    timeout: Option<Duration>,
+    pub(super) stage: Stage,
+    pub(super) mounts: Vec<Mount>,
+    mount_options: Vec<String>,
+}
+
+impl Intent {
+    pub(super) fn new(
+        engine: &Engine,
+        info: &Info,
+        image: &Image,
+        job: &Job,
+        has_terminal: bool,
+    ) -> Result<Self> {
+        let dialect = engine.dialect();
+        let name = job.name.clone().map_or_else(random_name, Ok)?;
+        let stage = Stage::of(&name)?;
+        let mut labels = job.labels.clone();
+        if job.name.is_none() {
+            labels.insert(LAUNCHER_LABEL.into(), std::process::id().to_string());
+        }
+        let callers = engine.callers_ids(info);
+        let ids = job.user.map_or(callers, |id| (id, id));
+        let user_is_foreign =
+            dialect == Dialect::Docker && ids != callers && !rustix::process::geteuid().is_root();
+        let mut entries = job.layout.entries.clone();
+        if dialect == Dialect::Docker {
+            mounts::seal_volumes(&mut entries, &image.volumes)?;
+        }
+        let mounts =
+            mounts::translate(&entries, &Setting { dialect, stage: &stage, ids, user_is_foreign })?;
+        let (program, arguments) = command_line(job)?;
+        // The engines refuse more processors than there are, and less than a hundredth of one.
+        let millicpus = |cpus: f64| ((cpus * 1e3).round() as u64).min(info.cpus * 1000).max(10);
+        Ok(Self {
+            dialect,
+            info: *info,
+            image: image.clone(),
+            name,
+            is_lasting: job.name.is_some(),
+            has_terminal,
+            labels,
+            program,
+            arguments,
+            cwd: expressible(&job.cwd)?.to_owned(),
+            variables: Variables::new(&job.env)?,
+            ids,
+            user_is_foreign,
+            network: network(dialect, info, job.network.mode)?,
+            memory_bytes: job.limits.memory_bytes.filter(|_| info.limits_memory),
+            pids: job.limits.pids.filter(|_| info.limits_pids),
+            millicpus: job.limits.cpus.filter(|_| info.limits_cpus).map(millicpus),
+            timeout: job.limits.timeout(),
+            stage,
+            mount_options: mounts.iter().map(Mount::option).collect::<Result<_>>()?,
+            mounts,
+        })
+    }
+
+    /// The request that makes the container. Its stdin must be the variables' input.
+    pub(super) fn creation(&self, engine: &Engine) -> Command {
+        let mut command = engine.command(["create", "--pull=never", "--restart=no"]);
+        command.arg(format!("--name={}", self.name));
+        command.args(self.labels.iter().map(|(key, value)| format!("--label={key}={value}")));
+        // Without an init, the command would ignore every signal that it has no handler for.
+        command.args([
+            "--init",
+            "--read-only",
+            "--cap-drop=ALL",
+            "--ipc=private",
+            "--no-healthcheck",
+        ]);
+        command.args(self.security_options().iter().map(|one| format!("--security-opt={one}")));
+        command.arg(format!("--network={}", self.network));
+        command.args(engine.user_options(&self.info, self.ids));
+        command.args(self.limit_options()).args(self.stream_options()).args(&self.mount_options);
+        self.variables.add_to(&mut command);
+        self.variables.forbid_proxies(self.dialect, &mut command);
+        command.arg(format!("--workdir={}", self.cwd));
+        match self.dialect {
+            Dialect::Docker => command.arg(format!("--entrypoint={}", self.program)),
+            Dialect::Podman => command
+                .args(["--read-only-tmpfs=false", "--image-volume=ignore", "--systemd=false"])
+                .args(["--pid=private", "--uts=private", "--env-host=false"])
+                .args(["--unsetenv=container", "--unsetenv=TERM"])
+                .arg(format!("--entrypoint={}", serde_json::json!([self.program]))),
+        };
+        command.arg(self.image.id.to_string()).args(&self.arguments);
+        command
+    }
+
+    pub(super) fn security_options(&self) -> Vec<&'static str> {
+        // SELinux would deny every bind, short of relabelling the caller's files.
+        let unlabelled = self.info.selinux.then_some("label=disable");
+        unlabelled.into_iter().chain(["no-new-privileges"]).collect()
+    }
+
+    fn limit_options(&self) -> Vec<String> {
+        let mut options = Vec::new();
+        if let Some(bytes) = self.memory_bytes {
+            options.extend([format!("--memory={bytes}"), format!("--memory-swap={bytes}")]);
+        }
+        if self.info.limits_pids {
+            // Podman has a default of its own.
+            options.push(format!("--pids-limit={}", self.pids.map_or(-1, i128::from)));
+        }
+        options.extend(
+            self.millicpus.map(|share| format!("--cpus={}.{:03}", share / 1000, share % 1000)),
+        );
+        let timeout = self.timeout.filter(|_| self.is_lasting && self.dialect == Dialect::Podman);
+        options.extend(
+            timeout.map(|time| format!("--timeout={}", time.saturating_add(OVERTIME).as_secs())),
+        );
+        options
+    }
+
+    pub(super) fn log_driver(&self) -> &'static str {
+        match (self.dialect, self.is_lasting) {
+            // Unlike the default, this one keeps bytes that are not UTF-8.
+            (Dialect::Docker, true) => "local",
+            (Dialect::Docker, false) => "none",
+            (Dialect::Podman, _) => "k8s-file",
+        }
+    }
+
+    fn stream_options(&self) -> Vec<String> {
+        let mut options = vec![format!("--log-driver={}", self.log_driver())];
+        let log_options: &[&str] = match (self.dialect, self.is_lasting) {
+            // A whole file always stays, so a check that printed too much is still seen to have.
+            (Dialect::Docker, true) => &["max-size=1g", "max-file=2", "compress=false"],
+            // Only the init's complaint tells that the command could not be started.
+            (Dialect::Podman, false) => &["max-size=1mb"],
+            _ => &[],
+        };
+        options.extend(log_options.iter().map(|option| format!("--log-opt={option}")));
+        options.extend((!self.is_lasting).then(|| "--interactive".into()));
+        options.extend(self.has_terminal.then(|| "--tty".into()));
+        options
+    }
+}
+
+fn random_name() -> Result<String> {
+    let mut bytes = [0; 8];
+    getrandom(&mut bytes, GetRandomFlags::empty()).doing("choose a container's name")?;
+    Ok(format!("sb-run-{:016x}", u64::from_ne_bytes(bytes)))
+}
+
+fn command_line(job: &Job) -> Result<(String, Vec<String>)> {
+    let words: Option<Vec<String>> =
+        job.argv.iter().map(|word| word.to_str().map(str::to_owned)).collect();
+    let words = words.ok_or_else(|| {
+        Error::unavailable("docker and podman cannot express an argument that is not UTF-8")
+            .with_hint("pass it in a file, or use --runtime builtin")
+    })?;
+    match words.split_first() {
+        // The engine would run the next word in place of an empty one, and its init takes options.
+        Some((program, arguments)) if !program.is_empty() => {
+            Ok((program.clone(), arguments.to_vec()))
+        }
+        _ => Err(Error::invalid("the command's name is empty")),
+    }
+}
+
+fn network(dialect: Dialect, info: &Info, mode: NetworkMode) -> Result<&'static str> {
+    match mode {
+        NetworkMode::None => Ok("none"),
+        NetworkMode::Host => Ok("host"),
+        // This is slirp4netns or pasta, whichever podman is set up for.
+        NetworkMode::Private if dialect == Dialect::Podman && info.rootless => Ok("private"),
+        NetworkMode::Private => Ok("bridge"),
+        NetworkMode::Allow => Err(Error::unavailable(format!(
+            "{} cannot limit the network to allowed hosts",
+            dialect.name()
+        ))
+        .with_hint("use --runtime builtin or bwrap, or --network private")),
+    }
+}
