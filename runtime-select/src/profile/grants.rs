@@ -131,7 +131,7 @@ impl Grant<'_> {
                 mount.kind = MountKind::Write;
             }
             (List::Caches, _) => mount.or_read = true,
-            (List::Write, _) if is_absent => store::make_private_dir(&mount.path)?,
+            (List::Write, _) => mount.create = is_made,
             _ => {}
         }
         sight.add(mount);

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use sb_shared::{Result, path, store};
 
 use super::{Purpose, Request};
+use crate::View;
 use crate::grant::Chain;
 use crate::plan::{Mount, MountKind, Plan};
 
@@ -14,7 +15,7 @@ use crate::plan::{Mount, MountKind, Plan};
 pub(super) struct Sight<'a> {
     plan: &'a Plan,
     planned: Vec<&'a Mount>,
-    base: Vec<Mount>,
+    base: View,
     untrusted: Vec<PathBuf>,
     added: Additions,
 }
@@ -32,11 +33,7 @@ impl<'a> Sight<'a> {
     pub(super) fn new(plan: &'a Plan, request: &Request) -> Result<Self> {
         let mut planned: Vec<_> = plan.mounts.iter().collect();
         planned.sort_by(|a, b| a.path.cmp(&b.path));
-        let home = store::home_dir().and_then(|home| home.canonicalize().ok());
-        let emptied = ["/home", "/root", "/run", "/tmp", "/var/tmp"].map(PathBuf::from);
-        let emptied = emptied.into_iter().chain(home.clone());
-        let mut base: Vec<_> = emptied.map(|dir| Mount::new(MountKind::Scratch, dir, "")).collect();
-        base.push(Mount::new(MountKind::Read, "/", ""));
+        let base = View::of(&Plan::new("/"))?;
 
         let writable = plan.mounts.iter().filter(|mount| mount.kind == MountKind::Write);
         let mut untrusted = request.untrusted.to_vec();
@@ -47,7 +44,7 @@ impl<'a> Sight<'a> {
                 .extend([work.worktree].into_iter().chain(work.main_tree).map(Path::to_owned)),
             Purpose::Check { tree } => untrusted.push(tree.to_owned()),
             // A plan may start in a worktree of which this run writes only a part.
-            Purpose::Command if home.is_some_and(|home| home.starts_with(&plan.cwd)) => {}
+            Purpose::Command if base.home().starts_with(&plan.cwd) => {}
             Purpose::Command => untrusted.push(plan.cwd.clone()),
         }
         Ok(Self { plan, planned, base, untrusted, added: Additions::default() })
@@ -115,7 +112,7 @@ impl<'a> Sight<'a> {
     }
 
     fn based(&self, path: &Path) -> Option<&Mount> {
-        self.base.iter().find(|mount| mount.path == path)
+        self.base.mounts().iter().find(|mount| mount.path == path)
     }
 
     /// Adds a mount in place of an earlier addition, but never of the plan's own.
@@ -162,7 +159,17 @@ impl<'a> Sight<'a> {
         self.added.hosts.extend_from_slice(hosts);
     }
 
-    pub(super) fn into_additions(self) -> Additions {
+    /// Without the links and read-only mounts that a later, wider one has made needless.
+    pub(super) fn into_additions(mut self) -> Additions {
+        let is_needless = |mount: &&Mount| {
+            let in_read_only = |dir: &Path| self.sees(dir) && self.kind_at(dir) == MountKind::Read;
+            matches!(mount.kind, MountKind::Link | MountKind::Read)
+                && mount.path.parent().is_some_and(in_read_only)
+        };
+        let needless = self.added.mounts.values().filter(is_needless);
+        for path in needless.map(|mount| mount.path.clone()).collect::<Vec<_>>() {
+            self.added.mounts.remove(&path);
+        }
         self.added
     }
 }

@@ -67,11 +67,10 @@ impl<'a, 'p: 'a> Resolver<'a, 'p> {
         }
         let tokens: Vec<_> =
             versions.iter().flat_map(|dir| installation::token_files(dir)).collect();
-        let (linked, _): (Vec<_>, Vec<_>) = versions.into_iter().partition(|dir| dir.is_symlink());
         let parts = installation::without(installs, &tokens);
         self.show_parts(parts, why);
         // A version may be a link to an installation elsewhere.
-        for version in linked {
+        for version in versions.into_iter().filter(|dir| dir.is_symlink()) {
             let tokens: Vec<_> = installation::token_files(&version).collect();
             self.show_parts(installation::without(version, &tokens), why);
         }
