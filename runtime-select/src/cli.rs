@@ -7,6 +7,7 @@ use sb_shared::cli;
 
 use crate::exec_command::ExecCommand;
 use crate::select::SelectCommand;
+use crate::session::SessionCommand;
 
 /// Select a sandbox runtime, and run commands in it
 #[derive(Parser, Debug)]
@@ -20,6 +21,7 @@ struct Cli {
 enum Action {
     Select(SelectCommand),
     Exec(Box<ExecCommand>),
+    Session(Box<SessionCommand>),
 }
 
 #[doc(hidden)]
@@ -28,6 +30,7 @@ pub fn main() -> ExitCode {
         Err(status) => status,
         Ok(Action::Select(command)) => cli::report(|| command.run()),
         Ok(Action::Exec(command)) => command.run(),
+        Ok(Action::Session(command)) => command.run(),
     }
 }
 
@@ -38,11 +41,13 @@ pub fn command() -> clap::Command {
 
 #[doc(hidden)]
 pub fn schemas() -> Vec<(&'static str, schemars::Schema)> {
-    vec![
+    let mut schemas = vec![
         ("plan", schemars::schema_for!(crate::plan::Plan)),
         ("policy", schemars::schema_for!(crate::policy::Policy)),
         ("profile", crate::profile::schema()),
         ("runtime", schemars::schema_for!(crate::select::Selection)),
         ("runtime-report", schemars::schema_for!(crate::supervise::Report<'_>)),
-    ]
+    ];
+    schemas.extend(crate::session::schemas());
+    schemas
 }

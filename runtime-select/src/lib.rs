@@ -13,6 +13,7 @@ mod policy;
 pub mod profile;
 mod runtime;
 pub mod select;
+mod session;
 mod store;
 mod supervise;
 mod view;

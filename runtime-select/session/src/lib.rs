@@ -1,1 +1,88 @@
+//! Named containers that outlive one command, on docker or podman. The engine's labels are the record.
+#![forbid(unsafe_code)]
 
+mod blueprint;
+mod create;
+mod exec;
+mod files;
+mod inside;
+mod names;
+mod record;
+mod report;
+mod session;
+mod sources;
+mod spec;
+mod staging;
+mod up;
+
+use sb_engine::Engine;
+use sb_shared::{Error, Outcome, Result};
+
+pub use blueprint::{Blueprint, Resolve};
+pub use exec::Exec;
+pub use names::{Id, Network};
+pub use report::{Down, Ended, List, Logs, Port, Up};
+pub use session::Session;
+pub use sources::Bind;
+pub use spec::{Limits, Pull, Spec};
+
+use self::staging::Staging;
+
+/// The caller's sessions on one engine.
+#[derive(Debug)]
+pub struct Sessions {
+    engine: Engine,
+}
+
+impl Sessions {
+    /// Refuses an engine on another machine, where a source's path would name other files.
+    pub fn on(engine: Engine) -> Result<Self> {
+        engine.require_local()?;
+        Ok(Self { engine })
+    }
+
+    /// The session of this name, running or not.
+    pub fn get(&self, id: &Id) -> Result<Session<'_>> {
+        Session::find(&self.engine, id)?.ok_or_else(|| {
+            let engine = self.engine.dialect().name();
+            Error::new(Outcome::No, "not-found", format!("{engine} has no session {id}"))
+                .with_hint(format!("start it with `sb-runtime session up {id} --spec FILE`"))
+        })
+    }
+
+    /// Every session, by name.
+    pub fn list(&self) -> Result<List> {
+        let found = self.ids()?.into_iter().map(|id| Session::find(&self.engine, &id));
+        let summaries = found.filter_map(Result::transpose).map(|found| Ok(found?.summary()));
+        Ok(List::new(summaries.collect::<Result<_>>()?))
+    }
+
+    /// Removes one session or, for `None`, all. One that is not there is no error.
+    pub fn down(&self, only: Option<&Id>) -> Result<Down> {
+        let mut ids = match only {
+            Some(id) => vec![id.clone()],
+            None => [self.ids()?, Staging::ids(self.engine.dialect())].concat(),
+        };
+        ids.sort();
+        ids.dedup();
+        let mut removed = Vec::new();
+        for id in ids {
+            let staging = Staging::lock(self.engine.dialect(), &id)?;
+            let container = record::owned_container(&self.engine, &id)?;
+            if let Some(container) = container {
+                self.engine.remove(record::container_id(&container))?;
+                removed.push(id);
+            }
+            staging.clear()?;
+        }
+        Ok(Down::new(removed))
+    }
+
+    fn ids(&self) -> Result<Vec<Id>> {
+        let filter = format!("--filter=label={}", record::owner_label());
+        let names = self.engine.text(["ps", "--all", "--format={{.Names}}", &filter])?;
+        let mut ids: Vec<Id> = names.lines().filter_map(Id::of_container).collect();
+        ids.sort();
+        Ok(ids)
+    }
+}

@@ -1,0 +1,178 @@
+//! Runs a command in a session for a person or a script: streams, a terminal, signals and a timeout.
+
+use std::collections::VecDeque;
+use std::ffi::OsString;
+use std::io::{IsTerminal, stdin, stdout};
+use std::os::unix::net::UnixStream;
+use std::process::{Child, ExitStatus};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags};
+use rustix::process::{Pid, Signal, kill_process};
+use rustix::termios::{OptionalActions, Termios, tcgetattr, tcsetattr};
+use sb_engine::Dialect;
+use sb_shared::process::{self, interrupt};
+use sb_shared::{Error, IoContext, Result, cli};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH};
+use signal_hook::iterator::backend::SignalDelivery;
+use signal_hook::iterator::exfiltrator::SignalOnly;
+
+use crate::inside::Process;
+use crate::report::EndedTag;
+use crate::{Ended, Session};
+
+const FORWARDED: [(i32, &str); 6] = [
+    (SIGHUP, "HUP"),
+    (SIGINT, "INT"),
+    (SIGQUIT, "QUIT"),
+    (SIGTERM, "TERM"),
+    (SIGUSR1, "USR1"),
+    (SIGUSR2, "USR2"),
+];
+const TIMED_OUT: u8 = 124;
+/// How long a command has to clean up after the TERM of a timeout, and its client to end after KILL.
+const GRACE: Duration = Duration::from_secs(2);
+/// How soon a signal is sent again when the command had not started yet.
+const RETRY: Duration = Duration::from_millis(50);
+
+/// A command for a session.
+#[derive(Clone, Copy, Debug)]
+pub struct Exec<'a> {
+    pub argv: &'a [OsString],
+    /// A directory of the container.
+    pub cwd: Option<&'a str>,
+    pub timeout: Option<Duration>,
+}
+
+impl Session<'_> {
+    /// Runs a command with the caller's streams, and on a terminal if the caller is at one.
+    pub fn exec(&self, exec: &Exec) -> Result<Ended> {
+        self.require_running()?;
+        if exec.argv.iter().any(|word| word.to_str().is_none()) {
+            return Err(Error::invalid(
+                "docker and podman cannot take an argument that is not UTF-8",
+            )
+            .with_hint("pass it on stdin, or in a file"));
+        }
+        let modes = tcgetattr(stdin()).ok().filter(|_| stdout().is_terminal());
+        let process = Process::new(self.engine, self.container_id())?;
+        let mut command = process.command(&self.options(exec, modes.is_some()), exec.argv);
+
+        let (read, write) = UnixStream::pair().doing("make a pipe")?;
+        let wanted = FORWARDED.iter().map(|(signal, _)| *signal).filter(|it| !is_ignored(*it));
+        let signals =
+            SignalDelivery::with_pipe(read, write, SignalOnly, wanted.chain([SIGCHLD, SIGWINCH]));
+        let signals = signals.doing("watch for signals")?;
+        let start = Instant::now();
+        let client = process::spawn(&mut command)?;
+        let mut watch = Watch { process, client, signals, unsent: VecDeque::new(), modes };
+        let status = watch.wait(exec.timeout.and_then(|timeout| start.checked_add(timeout)))?;
+        let exit_code = match status {
+            Some(status) => watch.status_of_command(status)?,
+            None => watch.end().map(|()| TIMED_OUT)?,
+        };
+        let (timed_out, duration_ms) = (status.is_none(), start.elapsed().as_millis());
+        Ok(Ended { schema: EndedTag, id: self.id.clone(), exit_code, timed_out, duration_ms })
+    }
+
+    fn options(&self, exec: &Exec, has_terminal: bool) -> Vec<String> {
+        // The usual keys would swallow Ctrl-P, and docker cannot do without any.
+        let detach = match self.engine.dialect() {
+            Dialect::Docker => {
+                "--detach-keys=ctrl-^,ctrl-_,ctrl-^,ctrl-_,ctrl-^,ctrl-_,ctrl-^,ctrl-_"
+            }
+            Dialect::Podman => "--detach-keys=",
+        };
+        let mut options = vec!["--interactive".to_owned(), detach.to_owned()];
+        options.extend(exec.cwd.map(|dir| format!("--workdir={dir}")));
+        if has_terminal {
+            options.push("--tty".to_owned());
+            let known =
+                ["TERM", "COLORTERM"].into_iter().filter(|name| cli::variable(name).is_some());
+            options.extend(known.map(|name| format!("--env={name}")));
+        }
+        options
+    }
+}
+
+/// Whether the caller chose to ignore a signal, as `nohup` does.
+fn is_ignored(signal: i32) -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    let mask = mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
+    mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
+}
+
+/// A running command, and the engine's client that carries its streams.
+struct Watch<'a> {
+    process: Process<'a>,
+    client: Child,
+    signals: SignalDelivery<UnixStream, SignalOnly>,
+    unsent: VecDeque<&'static str>,
+    modes: Option<Termios>,
+}
+
+impl Watch<'_> {
+    /// Passes signals on until the client ends, or gives `None` at the deadline.
+    fn wait(&mut self, deadline: Option<Instant>) -> Result<Option<ExitStatus>> {
+        loop {
+            for signal in self.signals.pending() {
+                if signal == SIGWINCH {
+                    // A client that has just ended needs no new size.
+                    let _ = kill_process(Pid::from_child(&self.client), Signal::WINCH);
+                }
+                self.unsent.extend(FORWARDED.iter().find(|it| it.0 == signal).map(|it| it.1));
+            }
+            if let Some(status) = self.client.try_wait().doing("wait for the engine")? {
+                return Ok(Some(status));
+            }
+            if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+                return Ok(None);
+            }
+            if let Some(signal) = self.unsent.front()
+                && self.process.signal(signal)?
+            {
+                self.unsent.pop_front();
+            }
+            let retry = self.unsent.front().map(|_| Instant::now() + RETRY);
+            let mut events = [PollFd::new(self.signals.get_read(), PollFlags::IN)];
+            interrupt::poll_regardless(&mut events, retry.into_iter().chain(deadline).min())?;
+        }
+    }
+
+    /// Ends a command whose time is up, with all that it started.
+    fn end(&mut self) -> Result<()> {
+        self.unsent.clear();
+        let mut was_seen = false;
+        // Once more for a command that the engine was still starting.
+        for signal in ["TERM", "KILL", "KILL"] {
+            was_seen |= self.process.signal(signal)?;
+            let has_ended = self.wait(Some(Instant::now() + GRACE))?.is_some();
+            if signal == "KILL" && (has_ended || was_seen) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// The client exits as the command did. If a signal ended the client itself, the command goes too.
+    fn status_of_command(&self, status: ExitStatus) -> Result<u8> {
+        use std::os::unix::process::ExitStatusExt;
+        if status.signal().is_some() {
+            self.process.signal("KILL")?;
+        }
+        let code = status.code().or(status.signal().map(|signal| 128 + signal));
+        Ok(code.and_then(|code| u8::try_from(code).ok()).unwrap_or(u8::MAX))
+    }
+}
+
+impl Drop for Watch<'_> {
+    fn drop(&mut self) {
+        // Each of these fails only where there is nothing left to undo.
+        let _ = self.client.kill();
+        let _ = self.client.wait();
+        if let Some(modes) = &self.modes {
+            let _ = tcsetattr(stdin(), OptionalActions::Now, modes);
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! What a session's labels say of it.
+
+use sb_engine::Engine;
+use sb_shared::digest::Digest;
+use sb_shared::{Error, IoContext, Outcome, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::spec::Ready;
+use crate::{Id, Network};
+
+/// The label that holds a session's name, and the start of its other labels.
+pub(crate) const LABEL: &str = "sb.session";
+const OWNER: &str = "sb.session.owner";
+const RECORD: &str = "sb.session.record";
+
+sb_shared::schema_tag!(pub(crate) RecordTag = "sb.session.record/1");
+
+/// All that later commands need to know of the spec.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Record {
+    pub schema: RecordTag,
+    pub spec_digest: Digest,
+    pub image: String,
+    pub network: Network,
+    pub ports: Vec<u16>,
+    pub ready: Option<Ready>,
+}
+
+impl Record {
+    /// `name=value`, for each of the session's own labels.
+    pub(crate) fn labels(&self, id: &Id) -> Result<[String; 3]> {
+        let record = serde_json::to_string(self).doing("write JSON")?;
+        Ok([format!("{LABEL}={id}"), owner_label(), format!("{RECORD}={record}")])
+    }
+
+    pub(crate) fn of(id: &Id, container: &Value) -> Result<Self> {
+        let text = container["Config"]["Labels"][RECORD].as_str().unwrap_or_default();
+        serde_json::from_str(text).map_err(|cause| {
+            let message = format!("the record of the session {id} cannot be read: {cause}");
+            Error::new(Outcome::Unknown, "damaged", message)
+                .with_hint(format!("upgrade sb, or run `sb-runtime session down {id}`"))
+        })
+    }
+}
+
+/// Users may share a docker daemon.
+fn owner() -> String {
+    rustix::process::getuid().as_raw().to_string()
+}
+
+pub(crate) fn owner_label() -> String {
+    format!("{OWNER}={}", owner())
+}
+
+/// Whether a container is the caller's session of this name.
+pub(crate) fn is_owned(id: &Id, container: &Value) -> bool {
+    let labels = &container["Config"]["Labels"];
+    labels[LABEL] == id.to_string() && labels[OWNER] == owner()
+}
+
+/// What `inspect` says of the caller's session of this name.
+pub(crate) fn owned_container(engine: &Engine, id: &Id) -> Result<Option<Value>> {
+    Ok(engine.container(&id.container())?.filter(|container| is_owned(id, container)))
+}
+
+pub(crate) fn container_id(container: &Value) -> &str {
+    container["Id"].as_str().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn a_record_of_the_first_format_opens_and_a_newer_one_is_refused() {
+        let sample = include_str!("../../../tests/stored/runtime/session-record-1.json");
+        let open = |text: &str| {
+            Record::of(&"a".parse().unwrap(), &json!({"Config": {"Labels": {RECORD: text}}}))
+        };
+        let record = open(sample).unwrap();
+        assert_eq!((record.ports, record.network), (vec![8080], Network::Bridge));
+        assert!(
+            open(&sample.replace("record/1", "record/2"))
+                .unwrap_err()
+                .to_string()
+                .contains("newer")
+        );
+    }
+}

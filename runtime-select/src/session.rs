@@ -1,0 +1,230 @@
+//! `sb-runtime session`: its command line, the choice of engine, and the site policy.
+
+use std::ffi::OsString;
+use std::num::NonZeroU64;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::{Args, Subcommand, ValueEnum};
+use sb_engine::{Dialect, Engine};
+use sb_session::{Bind, Blueprint, Exec, Id, Network, Pull, Sessions};
+use sb_shared::units::{self, Size};
+use sb_shared::{Error, Outcome, Result, cli, output, path};
+use schemars::{JsonSchema, Schema, schema_for};
+use serde::Serialize;
+
+use crate::grant;
+use crate::plan::{Mount, MountKind, NetworkMode, Plan};
+use crate::select::{RuntimeName, SelectOptions, Selection, select};
+
+/// Keep a named container, on docker or podman, and run commands in it
+#[derive(Args, Clone, Debug)]
+pub(crate) struct SessionCommand {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(Subcommand, Clone, Debug)]
+enum Action {
+    /// Start a session, or reuse the one that is up with the same spec
+    Up {
+        /// The session's name
+        id: Id,
+        /// The session's description, or - for stdin
+        #[arg(long, value_name = "FILE")]
+        spec: PathBuf,
+        /// Return only when the spec's ready command has passed
+        #[arg(long)]
+        wait: bool,
+        /// When to pull the image
+        #[arg(long, value_name = "WHEN", value_enum, default_value_t = PullFlag::Missing)]
+        pull: PullFlag,
+        #[command(flatten)]
+        select: SelectOptions,
+    },
+    /// Run a command in a session, and exit as it does
+    Exec {
+        /// The session's name
+        id: Id,
+        /// The directory of the container to start in
+        #[arg(long, value_name = "DIR")]
+        cwd: Option<String>,
+        /// End the command after this long, such as 30s or 5m, and exit 124
+        #[arg(long, value_name = "DURATION", value_parser = units::duration)]
+        timeout: Option<Duration>,
+        /// Write the result, or the error, to this file as JSON
+        #[arg(long, value_name = "FILE")]
+        report: Option<PathBuf>,
+        /// The program and its arguments
+        #[arg(last = true, required = true, value_name = "COMMAND")]
+        command: Vec<OsString>,
+        #[command(flatten)]
+        select: SelectOptions,
+    },
+    /// Wait until a session is ready, and say where one of its ports is reached
+    Port {
+        /// The session's name
+        id: Id,
+        /// The port in the container
+        #[arg(value_parser = clap::value_parser!(u16).range(1..))]
+        port: u16,
+        #[command(flatten)]
+        select: SelectOptions,
+    },
+    /// Print what a session's own command has written
+    Logs {
+        /// The session's name
+        id: Id,
+        /// How many of the last lines
+        #[arg(long, value_name = "N", default_value_t = 1000)]
+        tail: u32,
+        #[command(flatten)]
+        select: SelectOptions,
+    },
+    /// List your sessions
+    List {
+        #[command(flatten)]
+        select: SelectOptions,
+    },
+    /// Remove a session with its staged files; one that is not there is no error
+    Down {
+        /// The session's name
+        #[arg(required_unless_present = "all", conflicts_with = "all")]
+        id: Option<Id>,
+        /// Remove all your sessions on this engine
+        #[arg(long)]
+        all: bool,
+        #[command(flatten)]
+        select: SelectOptions,
+    },
+}
+
+#[derive(ValueEnum, Clone, Copy, Debug)]
+enum PullFlag {
+    /// If the engine does not have it
+    Missing,
+    /// Refuse instead
+    Never,
+}
+
+/// A session command's document, with the selection that it ran under.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Session{T}")]
+struct Selected<T> {
+    #[serde(flatten)]
+    document: T,
+    runtime: Selection,
+}
+
+impl SessionCommand {
+    pub(crate) fn run(self) -> ExitCode {
+        match self.action {
+            Action::Up { id, spec, wait, pull, select } => reporting(&select, |selection| {
+                let blueprint = admitted_blueprint(&spec, selection)?;
+                let pull = match pull {
+                    PullFlag::Missing => Pull::Missing,
+                    PullFlag::Never => Pull::Never,
+                };
+                sessions(selection)?.up(&id, &blueprint, pull, wait)
+            }),
+            Action::Exec { id, cwd, timeout, report, command, select: options } => {
+                cli::exec(report.as_deref(), |report| {
+                    let runtime = select(&options)?;
+                    let timeout = admitted_timeout(timeout, &runtime)?;
+                    let exec = Exec { argv: &command, cwd: cwd.as_deref(), timeout };
+                    let document = sessions(&runtime)?.get(&id)?.exec(&exec)?;
+                    let status = document.exit_code;
+                    report.write(&Selected { document, runtime });
+                    Ok(status)
+                })
+            }
+            Action::Port { id, port, select } => {
+                reporting(&select, |selection| sessions(selection)?.get(&id)?.port(port))
+            }
+            Action::Logs { id, tail, select } => {
+                reporting(&select, |selection| sessions(selection)?.get(&id)?.logs(tail))
+            }
+            Action::List { select } => reporting(&select, |selection| sessions(selection)?.list()),
+            Action::Down { id, select, .. } => {
+                reporting(&select, |selection| sessions(selection)?.down(id.as_ref()))
+            }
+        }
+    }
+}
+
+/// The spec, and each document that the session commands print.
+pub(crate) fn schemas() -> Vec<(&'static str, Schema)> {
+    vec![
+        ("session-spec", schema_for!(sb_session::Spec)),
+        ("session-up", schema_for!(Selected<sb_session::Up>)),
+        ("session-exec", schema_for!(Selected<sb_session::Ended>)),
+        ("session-port", schema_for!(Selected<sb_session::Port>)),
+        ("session-logs", schema_for!(Selected<sb_session::Logs>)),
+        ("session-list", schema_for!(Selected<sb_session::List>)),
+        ("session-down", schema_for!(Selected<sb_session::Down>)),
+    ]
+}
+
+fn reporting<T: Serialize>(
+    options: &SelectOptions,
+    run: impl FnOnce(&Selection) -> Result<T>,
+) -> ExitCode {
+    cli::report(|| {
+        let runtime = select(options)?;
+        let document = run(&runtime)?;
+        output::document(&Selected { document, runtime }).map(|()| Outcome::Yes)
+    })
+}
+
+fn sessions(selection: &Selection) -> Result<Sessions> {
+    let (dialect, program) = match (selection.runtime(), selection.binary()) {
+        (RuntimeName::Docker, Some(program)) => (Dialect::Docker, program),
+        (RuntimeName::Podman, Some(program)) => (Dialect::Podman, program),
+        (other, _) => {
+            return Err(Error::unavailable(format!("{other} keeps no sessions"))
+                .with_hint("add --runtime docker or --runtime podman, or set SB_RUNTIME"));
+        }
+    };
+    Sessions::on(Engine::new(dialect, program))
+}
+
+/// Reads a spec, and holds it to the policy as the plan that would give the same container.
+fn admitted_blueprint(file: &Path, selection: &Selection) -> Result<Blueprint> {
+    let named = selection.network().map(|mode| mode.to_string().parse()).transpose();
+    let mut blueprint =
+        Blueprint::read(file, selection.image(), named.map_err(Error::invalid)?, real_path)?;
+    let mount = |bind: &Bind| {
+        let kind = if bind.read_only { MountKind::Read } else { MountKind::Write };
+        Mount::new(kind, &bind.target, "the session").with_source(&bind.source)
+    };
+    let mut plan = Plan::new("/");
+    plan.add(blueprint.binds.iter().chain(&blueprint.copied).map(mount));
+    plan.network.mode = match blueprint.network {
+        Network::None => NetworkMode::None,
+        Network::Host => NetworkMode::Host,
+        Network::Bridge | Network::Named(_) => NetworkMode::Private,
+    };
+    let limits = &mut blueprint.limits;
+    plan.limits.memory_bytes = limits.memory.map(|size| size.0);
+    plan.limits.pids = limits.pids.map(NonZeroU64::get);
+    plan.limits.cpus = limits.cpus;
+
+    let admitted = selection.admit(&plan, &plan.mounts)?.limits;
+    limits.memory = admitted.memory_bytes.map(Size);
+    limits.pids = admitted.pids.and_then(NonZeroU64::new);
+    limits.cpus = admitted.cpus;
+    Ok(blueprint)
+}
+
+fn admitted_timeout(timeout: Option<Duration>, selection: &Selection) -> Result<Option<Duration>> {
+    let mut plan = Plan::new("/");
+    plan.limits.timeout_ms = timeout.and_then(|time| u64::try_from(time.as_millis()).ok());
+    Ok(selection.admit(&plan, &[])?.limits.timeout())
+}
+
+fn real_path(named: &Path, untrusted: &[PathBuf]) -> Result<PathBuf> {
+    let mounts = grant::mounts(MountKind::Read, named, "in a source", untrusted)?;
+    let end = mounts.and_then(|mut mounts| mounts.pop()).map(|mount| mount.path);
+    end.ok_or_else(|| Error::invalid(format!("{} does not exist", path::text(named))))
+}
