@@ -2,6 +2,8 @@
 
 mod limits;
 mod paths;
+#[cfg(test)]
+mod tests;
 mod trail;
 
 use std::fmt::Display;

@@ -11,6 +11,8 @@ pub(crate) mod piece;
 pub(crate) mod problem;
 pub(crate) mod request;
 mod selection;
+#[cfg(test)]
+mod tests;
 
 use clap::Args;
 use sb_shared::{Outcome, Result, output};
