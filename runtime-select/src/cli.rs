@@ -8,6 +8,7 @@ use sb_shared::cli;
 use crate::exec_command::ExecCommand;
 use crate::select::SelectCommand;
 use crate::session::SessionCommand;
+use crate::store::StoreCommand;
 
 /// Select a sandbox runtime, and run commands in it
 #[derive(Parser, Debug)]
@@ -22,6 +23,7 @@ enum Action {
     Select(SelectCommand),
     Exec(Box<ExecCommand>),
     Session(Box<SessionCommand>),
+    Store(StoreCommand),
 }
 
 #[doc(hidden)]
@@ -31,6 +33,7 @@ pub fn main() -> ExitCode {
         Ok(Action::Select(command)) => cli::report(|| command.run()),
         Ok(Action::Exec(command)) => command.run(),
         Ok(Action::Session(command)) => command.run(),
+        Ok(Action::Store(command)) => cli::report(|| command.run()),
     }
 }
 
@@ -50,4 +53,6 @@ pub fn schemas() -> Vec<(&'static str, schemars::Schema)> {
     ];
     schemas.extend(crate::session::schemas());
     schemas
+        ("runtime-store", schemars::schema_for!(crate::store::StoreReport)),
+    ]
 }

@@ -8,7 +8,7 @@ use crate::plan::{Limits, Mount, Plan};
 
 /// What a plan has to run with.
 #[derive(Debug)]
-pub struct Admitted {
+pub(crate) struct Admitted {
     /// In place of the plan's: the policy's ceilings where it had none, and those never best effort.
     pub limits: Limits,
     /// To add to the plan: they hide what the base would show of the policy's `neverRead`.
@@ -18,7 +18,7 @@ pub struct Admitted {
 impl Selection {
     /// Checks a plan against the policy, and that no writable mount holds a file that decides later
     /// sandboxes. `view` is every mount, the base's and the plan's.
-    pub fn admit(&self, plan: &Plan, view: &[Mount]) -> Result<Admitted> {
+    pub(crate) fn admit(&self, plan: &Plan, view: &[Mount]) -> Result<Admitted> {
         let mut problems = guard::obstacles(self, plan, view)?;
         let mut admitted = Admitted { limits: plan.limits.clone(), hides: Vec::new() };
         match &self.policy {

@@ -17,7 +17,6 @@ mod tests;
 use clap::Args;
 use sb_shared::{Outcome, Result, output};
 
-pub use admit::Admitted;
 pub use options::SelectOptions;
 pub(crate) use selection::PathSetting;
 pub use selection::{RuntimeName, Selection, Source};
@@ -29,13 +28,13 @@ pub fn select(options: &SelectOptions) -> Result<Selection> {
 
 /// Say which runtime a run would get, with each setting and where it came from
 #[derive(Args, Clone, Debug)]
-pub struct SelectCommand {
+pub(crate) struct SelectCommand {
     #[command(flatten)]
     options: SelectOptions,
 }
 
 impl SelectCommand {
-    pub fn run(self) -> Result<Outcome> {
+    pub(crate) fn run(self) -> Result<Outcome> {
         output::document(&select(&self.options)?).map(|()| Outcome::Yes)
     }
 }

@@ -148,7 +148,11 @@ fn a_damaged_store_is_refused_with_each_piece_in_its_own_state() {
         (stocked(linux(), "/s").with(STORE, Entry::Link("/s")), "", "runsc/default"),
         (linux().with(STORE, Entry::Link("/gone")), "", "store:wrong-kind"),
         (linux().with(STORE, Entry::File("")), "", "store:wrong-kind"),
-        (linux().with("/home/u", Entry::SealedDirectory), "", "store:not-examinable policy:not-examinable"),
+        (
+            linux().with("/home/u", Entry::SealedDirectory),
+            "",
+            "store:not-examinable policy:not-examinable",
+        ),
         (linux(), "--store /nowhere", "store:missing"),
         (linux(), "--store relative", "store"),
     ]);

@@ -12,7 +12,7 @@ pub(crate) use layout::{BINARY, CONFIG, DISK, IMAGE, POLICY, Store, VM};
 
 /// Manage the runsc store
 #[derive(Args, Clone, Debug)]
-pub struct StoreCommand {
+pub(crate) struct StoreCommand {
     #[command(subcommand)]
     action: Action,
 }
@@ -27,7 +27,7 @@ enum Action {
 }
 
 impl StoreCommand {
-    pub fn run(self) -> Result<Outcome> {
+    pub(crate) fn run(self) -> Result<Outcome> {
         let Action::Init(init) = self.action;
         output::document(&init.run()?).map(|()| Outcome::Yes)
     }

@@ -37,43 +37,59 @@ impl Driver for Builtin {
     }
 
     fn create(&self, job: &Job, streams: Streams) -> Result<Box<dyn Sandbox>> {
-        let confinement = Confinement::create(&job.limits, &job.enforcement, 1)?;
-        let terminal = streams.terminal.as_ref().map(|terminal| terminal.path.as_path());
-        let default_path = job.default_path().map(|path| ("PATH".as_ref(), path.as_ref()));
-        let script = Script {
-            steps: steps::of(&job.layout, terminal)?,
-            cwd: steps::c_string(&job.cwd)?,
-            argv: job.argv.iter().map(steps::c_string).collect::<Result<_>>()?,
-            env: job
-                .env
-                .iter()
-                .map(|(name, value)| (name.as_os_str(), value.as_os_str()))
-                .chain(default_path)
-                .map(|(name, value)| steps::c_string([name, value].join("=".as_ref())))
-                .collect::<Result<_>>()?,
-            own_network: job.network.mode != NetworkMode::Host,
-            cgroup_doors: confinement.doors()?,
-            rlimits: confinement.rlimits.clone(),
-            landlock: sys::landlock::Abi::of_kernel(),
-            granted_sockets: steps::granted_sockets(&job.layout)?,
-            filter: seccomp::filter()?,
-            streams,
-        };
-        let (channel, inits) = Channel::pair().doing("make a socket pair")?;
-        let init = Init::spawn(&script, inits).map_err(trouble::no_namespaces)?;
-        let mut sandbox = Namespaces { init, channel, confinement, ending: None };
-        identity::map(sandbox.init.pid(), job.user)?;
-        // If init has failed already, its own message says more than the closed channel.
-        let _ = sandbox.channel.send(Message::Proceed);
-        match sandbox.receive()? {
-            Some(Message::Ready) => sandbox.confinement.adopt(sandbox.init.pid())?,
-            Some(Message::Failed { stage, errno }) => {
-                return Err(trouble::explain(&script, stage, errno));
-            }
-            _ => return Err(trouble::vanished(sandbox.confinement.out_of_memory())),
-        }
-        Ok(Box::new(sandbox))
+        launch(job, streams, Tenant::Command)
     }
+}
+
+/// What runs in the namespaces.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Tenant {
+    Command,
+    /// A runtime that builds a sandbox of its own in them, and so keeps its powers there.
+    Runtime,
+}
+
+pub(crate) fn launch(job: &Job, streams: Streams, tenant: Tenant) -> Result<Box<dyn Sandbox>> {
+    let confinement = Confinement::create(&job.limits, &job.enforcement, 1)?;
+    let terminal = streams.terminal.as_ref().map(|terminal| terminal.path.as_path());
+    let default_path = job.default_path().map(|path| ("PATH".as_ref(), path.as_ref()));
+    let mut steps = steps::of(&job.layout, terminal)?;
+    // A runtime writes id maps, and may mount a /proc of its own only where none is covered.
+    steps.retain(|step| tenant == Tenant::Command || !step.guards_proc());
+    let script = Script {
+        steps,
+        confined: tenant == Tenant::Command,
+        cwd: steps::c_string(&job.cwd)?,
+        argv: job.argv.iter().map(steps::c_string).collect::<Result<_>>()?,
+        env: job
+            .env
+            .iter()
+            .map(|(name, value)| (name.as_os_str(), value.as_os_str()))
+            .chain(default_path)
+            .map(|(name, value)| steps::c_string([name, value].join("=".as_ref())))
+            .collect::<Result<_>>()?,
+        own_network: job.network.mode != NetworkMode::Host,
+        cgroup_doors: confinement.doors()?,
+        rlimits: confinement.rlimits.clone(),
+        landlock: sys::landlock::Abi::of_kernel(),
+        granted_sockets: steps::granted_sockets(&job.layout)?,
+        filter: seccomp::filter()?,
+        streams,
+    };
+    let (channel, inits) = Channel::pair().doing("make a socket pair")?;
+    let init = Init::spawn(&script, inits).map_err(trouble::no_namespaces)?;
+    let mut sandbox = Namespaces { init, channel, confinement, ending: None };
+    identity::map(sandbox.init.pid(), job.user)?;
+    // If init has failed already, its own message says more than the closed channel.
+    let _ = sandbox.channel.send(Message::Proceed);
+    match sandbox.receive()? {
+        Some(Message::Ready) => sandbox.confinement.adopt(sandbox.init.pid())?,
+        Some(Message::Failed { stage, errno }) => {
+            return Err(trouble::explain(&script, stage, errno));
+        }
+        _ => return Err(trouble::vanished(sandbox.confinement.out_of_memory())),
+    }
+    Ok(Box::new(sandbox))
 }
 
 /// The fields drop in this order: the cgroups can go only once init has been reaped.

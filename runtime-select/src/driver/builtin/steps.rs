@@ -282,6 +282,13 @@ fn mode_of(dir: &Path) -> Result<u32> {
     Ok(dir.metadata().at("examine", dir)?.mode() & 0o777 | 0o700)
 }
 
+impl Step {
+    pub(super) fn guards_proc(&self) -> bool {
+        [c"/proc", c"/proc/sys"].contains(&self.path.as_c_str())
+            && matches!(self.action, Action::Seal | Action::Rebind { .. })
+    }
+}
+
 impl std::fmt::Display for Step {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let text = |name: &CString| path::text(OsStr::from_bytes(name.as_bytes()));

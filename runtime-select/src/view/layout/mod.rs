@@ -59,6 +59,11 @@ pub(crate) enum Content {
 }
 
 impl Layout {
+    /// For entries whose mount points all exist, or lie in memory.
+    pub(crate) fn of_entries(entries: Vec<Entry>) -> Self {
+        Self { entries, host_directories: Vec::new() }
+    }
+
     pub(crate) fn of(view: &View) -> Result<Self> {
         // One that came to exist during the run would be in sight. If it cannot be made now, it will not be.
         for dir in &view.exposed {

@@ -26,6 +26,8 @@ pub(in crate::driver::builtin) struct Script {
     pub(crate) argv: Vec<CString>,
     pub(crate) env: Vec<CString>,
     pub(crate) streams: Streams,
+    /// Without this the command keeps its capabilities, and gets neither Landlock nor the filter.
+    pub(crate) confined: bool,
     pub(crate) own_network: bool,
     pub(crate) cgroup_doors: Vec<File>,
     pub(crate) rlimits: Vec<(Resource, u64)>,
@@ -45,9 +47,6 @@ impl Init {
         script: &Script,
         channel: Channel,
     ) -> Result<Self, Errno> {
-        let pointers = |strings: &[CString]| -> Vec<*const c_char> {
-            strings.iter().map(|string| string.as_ptr()).chain([std::ptr::null()]).collect()
-        };
         let (argv, env) = (pointers(&script.argv), pointers(&script.env));
         let command =
             Command { argv: &argv, env: &env, has_terminal: script.streams.terminal.is_some() };
@@ -80,6 +79,11 @@ impl Drop for Init {
     fn drop(&mut self) {
         self.end();
     }
+}
+
+/// The list as `exec` takes it.
+pub(super) fn pointers(strings: &[CString]) -> Vec<*const c_char> {
+    strings.iter().map(|string| string.as_ptr()).chain([std::ptr::null()]).collect()
 }
 
 type Failure = (Stage, Errno);
@@ -137,9 +141,11 @@ fn run(script: &Script, channel: &Channel, command: &Command<'_>) -> Result<(), 
     }
     build(script)?;
     confine::lower_rlimits(&script.rlimits).map_err(during(Stage::Rlimits))?;
-    confine::drop_capabilities().map_err(during(Stage::Capabilities))?;
-    script.landlock.restrict(&script.granted_sockets).map_err(during(Stage::Landlock))?;
-    confine::install_filter(&script.filter).map_err(during(Stage::Seccomp))?;
+    if script.confined {
+        confine::drop_capabilities().map_err(during(Stage::Capabilities))?;
+        script.landlock.restrict(&script.granted_sockets).map_err(during(Stage::Landlock))?;
+        confine::install_filter(&script.filter).map_err(during(Stage::Seccomp))?;
+    }
     if channel.send(Message::Ready).is_err() || !told_to_proceed() {
         return Ok(());
     }

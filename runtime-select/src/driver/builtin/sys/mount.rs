@@ -145,7 +145,7 @@ fn bind(source: &OwnedFd, writable: bool, devices: bool) -> Result<OwnedFd> {
     Ok(tree)
 }
 
-fn restrict(mount: &OwnedFd, attributes: Attr, flags: i32) -> Result<()> {
+pub(super) fn restrict(mount: &OwnedFd, attributes: Attr, flags: i32) -> Result<()> {
     let change = libc::mount_attr {
         attr_set: attributes.bits().into(),
         attr_clr: 0,
