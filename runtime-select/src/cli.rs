@@ -50,9 +50,8 @@ pub fn schemas() -> Vec<(&'static str, schemars::Schema)> {
         ("profile", crate::profile::schema()),
         ("runtime", schemars::schema_for!(crate::select::Selection)),
         ("runtime-report", schemars::schema_for!(crate::supervise::Report<'_>)),
+        ("runtime-store", schemars::schema_for!(crate::store::StoreReport)),
     ];
     schemas.extend(crate::session::schemas());
     schemas
-        ("runtime-store", schemars::schema_for!(crate::store::StoreReport)),
-    ]
 }

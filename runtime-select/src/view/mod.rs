@@ -92,7 +92,8 @@ impl View {
     /// Each mount through which the host's `dir` shows, with the path at which it does.
     fn sightings<'a>(&'a self, dir: &'a Path) -> impl Iterator<Item = (&'a Mount, PathBuf)> {
         let skip_root = usize::from(self.root == Root::Image);
-        let is_hosts = |mount: &&Mount| !["/dev", "/proc"].iter().any(|own| mount.path.as_os_str() == *own);
+        let is_hosts =
+            |mount: &&Mount| !["/dev", "/proc"].iter().any(|own| mount.path.as_os_str() == *own);
         self.mounts[skip_root..].iter().filter(is_hosts).filter_map(move |mount| {
             let inside = disk::join(&mount.path, dir.strip_prefix(mount.host_path()?).ok()?);
             (self.at(&inside).path == mount.path).then_some((mount, inside))

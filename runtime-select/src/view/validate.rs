@@ -68,7 +68,10 @@ fn check(mount: &Mount) -> Result<(), &'static str> {
         Err("/dev and /proc are the sandbox's own")
     } else if mount.kind != MountKind::Scratch && (mount.size_bytes.is_some() || mount.noexec) {
         Err("sizeBytes and noexec are for scratch only")
-    } else if mount.kind == MountKind::Hide && mount.path.parent() == Some(Path::new("/dev")) && !mount.path.ends_with("shm") {
+    } else if mount.kind == MountKind::Hide
+        && mount.path.parent() == Some(Path::new("/dev"))
+        && !mount.path.ends_with("shm")
+    {
         Err("the few devices that a sandbox has cannot be hidden")
     } else if mount.size_bytes == Some(0) {
         Err("sizeBytes must be positive")
