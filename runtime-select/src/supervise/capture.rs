@@ -66,9 +66,14 @@ pub fn capture(
     };
     let duration = ending.duration.unwrap_or_else(|| before + started.elapsed());
     while tap.draw()? {}
-    // A recovered sandbox may have ended late, with no one there to stop it.
-    let late = ending.duration.zip(timeout).is_some_and(|(took, allowed)| took > allowed);
-    let cut = cut.or(late.then_some(Cut::Time)).or(tap.overflowed.then_some(Cut::Output));
+    // A runtime's own clock decides, both ways: news of the end comes late from an engine, and a
+    // recovered sandbox may have run over with no one there to stop it.
+    let ran_over = ending.duration.zip(timeout).map(|(took, allowed)| took >= allowed);
+    let cut = match (cut, ran_over) {
+        (None | Some(Cut::Time), Some(ran_over)) => ran_over.then_some(Cut::Time),
+        (cut, _) => cut,
+    };
+    let cut = cut.or(tap.overflowed.then_some(Cut::Output));
     Ok(Captured { ending, cut, bytes: most_bytes - tap.room, duration })
 }
 

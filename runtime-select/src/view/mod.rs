@@ -68,7 +68,7 @@ impl View {
     }
 
     /// Where the sandbox's home is.
-    pub(crate) fn home(&self) -> &Path {
+    pub fn home(&self) -> &Path {
         &self.home
     }
 
