@@ -2,7 +2,7 @@ CARGO ?= cargo
 CARGO_TARGET_DIR ?= target
 RELEASE = $(abspath $(CARGO_TARGET_DIR))/release
 
-.PHONY: build demo test test-vm lint clean
+.PHONY: build demo test test-vm bench lint clean
 
 build:
 	$(CARGO) build --release --locked --workspace --bins
@@ -16,6 +16,9 @@ test:
 
 test-vm:
 	tests/vm/run.sh
+
+bench: build
+	PATH="$(RELEASE):$$PATH" bench/run.sh
 
 lint:
 	$(CARGO) fmt --check
