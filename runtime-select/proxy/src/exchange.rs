@@ -43,7 +43,9 @@ impl Exchange<'_> {
             match response.body(&self.request.method) {
                 Framing::Length(length) => Flow::new(server, client).run(length),
                 Framing::Unstated => Flow::new(server, client).run(u64::MAX),
-                Framing::Chunked => pass(Framing::Chunked, server, client, Mask::new(Vec::new())),
+                Framing::Chunked => {
+                    Flow::new(server, client).run_while_wanted(self.config.bounds.idle)
+                }
             }
         });
         self.end(&passed);
@@ -138,13 +140,7 @@ fn pass(
     mut client: &TcpStream,
     mut mask: Mask,
 ) -> io::Result<()> {
-    framing.read(&mut server, |piece| {
-        if mask.is_empty() {
-            framing.write(&mut client, piece)
-        } else {
-            framing.write(&mut client, &mask.push(piece))
-        }
-    })?;
+    framing.read(&mut server, |piece| framing.write(&mut client, &mask.push(piece)))?;
     framing.write(&mut client, &mask.finish())?;
     framing.finish(&mut client)
 }

@@ -1,7 +1,7 @@
 //! An HTTP proxy that reaches listed hosts only, and adds credentials that its clients never hold.
 //!
 //! It knows no sandbox: [`Proxy::start`] serves whatever listener it is given. Every connection
-//! carries one request or one tunnel, and every message is parsed and written anew, so nothing that
+//! carries one request or one tunnel, and every request is parsed and written anew, so nothing that
 //! a client sends can be taken for a second request, or reach a host that it was not checked for.
 
 #![forbid(unsafe_code)]

@@ -12,10 +12,6 @@ impl Mask {
         Self { secrets, held: Vec::new() }
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
-        self.secrets.is_empty()
-    }
-
     /// Masks a text that is whole.
     pub(crate) fn cover(&self, bytes: &mut [u8]) {
         for secret in &self.secrets {

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 use rustix::pipe::{PipeFlags, SpliceFlags, fcntl_setpipe_size, pipe_with, splice};
 
@@ -46,7 +47,25 @@ impl<'a> Flow<'a> {
         Ok(())
     }
 
-    /// Waits for some bytes and passes them on. None means the end. It can be tried again after a
+    /// Moves a body whose end only the client will recognise. The server was asked to close after
+    /// it; in case it does not, the client's leaving ends the flow too.
+    pub(crate) fn run_while_wanted(mut self, idle: Duration) -> io::Result<()> {
+        self.from.get_ref().set_read_timeout(Some(idle.min(Duration::from_secs(1))))?;
+        let mut last_heard = Instant::now();
+        loop {
+            match self.step(u64::MAX) {
+                Ok(0) => return Ok(()),
+                Ok(_) => last_heard = Instant::now(),
+                Err(cause) if !is_timeout(&cause) || last_heard.elapsed() >= idle => {
+                    return Err(cause);
+                }
+                Err(_) if has_left(self.to) => return Ok(()),
+                Err(_) => {}
+            }
+        }
+    }
+
+    /// Waits for some bytes and passes them on. Zero means the end. It can be tried again after a
     /// timeout, which is always one of reading.
     fn step(&mut self, most: u64) -> io::Result<usize> {
         let most = usize::try_from(most).unwrap_or(usize::MAX);
@@ -104,6 +123,11 @@ impl<'a> Flow<'a> {
             let _ = socket.shutdown(Shutdown::Both);
         }
     }
+}
+
+fn has_left(client: &TcpStream) -> bool {
+    let mut events = [PollFd::new(client, PollFlags::RDHUP)];
+    poll(&mut events, Some(&Timespec::default())) == Ok(1)
 }
 
 pub(crate) fn reader(socket: &TcpStream) -> BufReader<&TcpStream> {

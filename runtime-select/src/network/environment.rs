@@ -65,7 +65,10 @@ pub(crate) fn keep_out(
         let shows = |text: &OsString| credential.shows_in(text.as_bytes());
         let place = match env.iter().find(|(_, value)| shows(value)) {
             Some((name, _)) => format!("the variable {}", name.display()),
-            None if argv.iter().any(shows) => "the command line".to_owned(),
+            // The launcher's own arguments can be read inside, as those of init.
+            None if argv.iter().cloned().chain(std::env::args_os()).any(|word| shows(&word)) => {
+                "the command line".to_owned()
+            }
             None => continue,
         };
         let message = format!("{place} would bring the credential for {} inside", broker.host);

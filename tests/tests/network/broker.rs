@@ -170,6 +170,10 @@ fn a_run_that_would_lose_or_lack_the_token_is_refused_without_repeating_it() {
     let refusals = [
         (command("--env COPY").env("COPY", TOKEN).run(), "the variable COPY"),
         (command("").arg(TOKEN).run(), "the command line"),
+        (
+            command(&format!("--env API_TOKEN={TOKEN}")).env("API_TOKEN", TOKEN).run(),
+            "command line",
+        ),
         (command("--network host").run(), "cannot broker"),
         (command("").env_remove("API_TOKEN").run(), "API_TOKEN: it is not set"),
         (command("").env("API_TOKEN", format!("{TOKEN}\nHost: a")).run(), "one line"),

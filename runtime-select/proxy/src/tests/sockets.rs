@@ -82,7 +82,8 @@ fn each_piece_of_a_body_is_passed_on_before_the_next_exists() {
         server.write_all(piece.as_bytes()).unwrap();
         hears(&client, piece);
     }
-    assert_eq!(rest(&client), "");
+    drop(client);
+    assert_eq!(rest(&server), "", "a server that stays is left when the client goes");
 }
 
 #[test]
