@@ -28,6 +28,9 @@ enum Action {
 
 #[doc(hidden)]
 pub fn main() -> ExitCode {
+    if let Some(status) = crate::steward() {
+        return status;
+    }
     match cli::parse::<Cli>(&[&["exec"], &["session", "exec"]]).map(|cli| cli.action) {
         Err(status) => status,
         Ok(Action::Select(command)) => cli::report(|| command.run()),

@@ -19,6 +19,7 @@ mod supervise;
 mod view;
 
 pub use cli::{command, main, schemas};
+pub use driver::builtin::steward::steward;
 pub use driver::{Ending, Event, Exit, Sandbox, Streams, Whom, container};
 pub use job::Job;
 pub use limits::{Enforcement, Mechanism};

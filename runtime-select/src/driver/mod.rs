@@ -1,7 +1,9 @@
 //! The one interface behind which every runtime lives.
 
 pub(crate) mod builtin;
+mod bwrap;
 pub mod container;
+mod runsc;
 
 use std::fs::File;
 use std::os::fd::{BorrowedFd, OwnedFd};
@@ -17,12 +19,17 @@ use crate::select::{RuntimeName, Selection};
 use crate::view::Root;
 
 pub(crate) fn of(selection: &Selection) -> Result<Box<dyn Driver>> {
+    let binary = || {
+        let missing = || Error::invalid("the selection names no binary");
+        selection.binary().map(PathBuf::from).ok_or_else(missing)
+    };
     match selection.runtime() {
         RuntimeName::Builtin => Ok(Box::new(builtin::Builtin)),
         RuntimeName::Docker | RuntimeName::Podman => {
             Ok(Box::new(container::Containers::new(selection)?))
         }
-        _ => Err(Error::unavailable("this runtime has no driver")),
+        RuntimeName::Bwrap => Ok(Box::new(bwrap::Bwrap::new(binary()?))),
+        RuntimeName::Runsc => Ok(Box::new(runsc::Runsc { binary: binary()? })),
     }
 }
 

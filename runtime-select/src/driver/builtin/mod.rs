@@ -5,10 +5,12 @@ mod copy;
 mod identity;
 mod protocol;
 pub(crate) mod seccomp;
-mod steps;
+pub(crate) mod steps;
+pub(crate) mod steward;
 pub(crate) mod sys;
 mod trouble;
 
+use std::ffi::CString;
 use std::os::fd::{AsFd, BorrowedFd};
 
 use rustix::process::{Pid, Signal};
@@ -52,7 +54,6 @@ pub(crate) enum Tenant {
 pub(crate) fn launch(job: &Job, streams: Streams, tenant: Tenant) -> Result<Box<dyn Sandbox>> {
     let confinement = Confinement::create(&job.limits, &job.enforcement, 1)?;
     let terminal = streams.terminal.as_ref().map(|terminal| terminal.path.as_path());
-    let default_path = job.default_path().map(|path| ("PATH".as_ref(), path.as_ref()));
     let mut steps = steps::of(&job.layout, terminal)?;
     // A runtime writes id maps, and may mount a /proc of its own only where none is covered.
     steps.retain(|step| tenant == Tenant::Command || !step.guards_proc());
@@ -61,13 +62,7 @@ pub(crate) fn launch(job: &Job, streams: Streams, tenant: Tenant) -> Result<Box<
         confined: tenant == Tenant::Command,
         cwd: steps::c_string(&job.cwd)?,
         argv: job.argv.iter().map(steps::c_string).collect::<Result<_>>()?,
-        env: job
-            .env
-            .iter()
-            .map(|(name, value)| (name.as_os_str(), value.as_os_str()))
-            .chain(default_path)
-            .map(|(name, value)| steps::c_string([name, value].join("=".as_ref())))
-            .collect::<Result<_>>()?,
+        env: environment(job)?,
         own_network: job.network.mode != NetworkMode::Host,
         cgroup_doors: confinement.doors()?,
         rlimits: confinement.rlimits.clone(),
@@ -90,6 +85,15 @@ pub(crate) fn launch(job: &Job, streams: Streams, tenant: Tenant) -> Result<Box<
         _ => return Err(trouble::vanished(sandbox.confinement.out_of_memory())),
     }
     Ok(Box::new(sandbox))
+}
+
+/// Each variable as `NAME=VALUE`.
+fn environment(job: &Job) -> Result<Vec<CString>> {
+    let default_path = job.default_path().map(|path| ("PATH".as_ref(), path.as_ref()));
+    let variables = job.env.iter().map(|(name, value)| (name.as_os_str(), value.as_os_str()));
+    let joined =
+        variables.chain(default_path).map(|(name, value)| [name, value].join("=".as_ref()));
+    joined.map(steps::c_string).collect()
 }
 
 /// The fields drop in this order: the cgroups can go only once init has been reaped.

@@ -58,14 +58,6 @@ pub(crate) fn filter() -> Result<BpfProgram> {
     Ok(absent_calls().into_iter().chain(rest).collect())
 }
 
-/// The filter as the kernel reads it, for a runtime that takes it from a descriptor.
-pub(crate) fn filter_bytes() -> Result<Vec<u8>> {
-    let bytes = |op: sock_filter| {
-        [&op.code.to_ne_bytes()[..], &[op.jt, op.jf], &op.k.to_ne_bytes()].concat()
-    };
-    Ok(filter()?.into_iter().flat_map(bytes).collect())
-}
-
 fn compile() -> Result<BpfProgram, BackendError> {
     // Only the low half of each argument counts: the kernel ignores the rest, so a caller could set it.
     let when = |index: u8, op: SeccompCmpOp, value: u64| {

@@ -13,7 +13,7 @@ use crate::view::{Content, Entry, Layout};
 /// Holds what needs a filesystem but no place in the view. It is detached before the command starts.
 const STAGE: &str = "/dev/.stage";
 
-const DEVICES: [&str; 6] =
+pub(crate) const DEVICES: [&str; 6] =
     ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
 
 const DEVICE_LINKS: [(&str, &str); 5] = [
@@ -82,7 +82,7 @@ pub(super) enum Filesystem {
     Terminals,
 }
 
-pub(super) fn c_string(text: impl AsRef<OsStr>) -> Result<CString> {
+pub(crate) fn c_string(text: impl AsRef<OsStr>) -> Result<CString> {
     CString::new(text.as_ref().as_bytes())
         .map_err(|_| Error::invalid("a path or an argument holds a NUL byte"))
 }
@@ -278,7 +278,7 @@ impl List {
 }
 
 /// A directory's permissions, with all of them for its owner, who inside is the command.
-fn mode_of(dir: &Path) -> Result<u32> {
+pub(crate) fn mode_of(dir: &Path) -> Result<u32> {
     Ok(dir.metadata().at("examine", dir)?.mode() & 0o777 | 0o700)
 }
 

@@ -4,10 +4,11 @@
 //! have held a lock at that moment, so such code neither allocates, locks nor panics.
 #![allow(unsafe_code)]
 
+pub(super) mod adopted;
 mod child;
 mod confine;
 pub(super) mod init;
-pub(super) mod landlock;
+pub(crate) mod landlock;
 mod mount;
 mod net;
 pub(crate) mod signals;

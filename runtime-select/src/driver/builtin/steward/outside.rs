@@ -1,0 +1,226 @@
+//! The launcher's side of a sandbox whose first process is a steward.
+
+use std::ffi::CString;
+use std::fs::File;
+use std::io::{Read, Seek};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::FileExt;
+use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags};
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::process::{Pid, Resource, Signal, getegid, geteuid};
+use rustix::termios::{isatty, tcgetwinsize};
+use sb_shared::process::interrupt;
+use sb_shared::{Error, IoContext, Outcome, Result};
+
+use super::wire::{self, Answer, Fix, Kernel, Launch, Size, Trouble};
+use crate::Job;
+use crate::driver::builtin::protocol::{Channel, Message};
+use crate::driver::builtin::{environment, steps};
+use crate::driver::{Ending, Event, Exit, Sandbox, Streams, Whom};
+use crate::select::RuntimeName;
+
+/// bubblewrap takes minutes over a few thousand mounts.
+const PATIENCE: Duration = Duration::from_secs(600);
+
+/// A runtime's processes, around a steward. Dropping it ends them.
+pub(crate) trait Vessel {
+    /// Called once the steward waits to start the command. Gives a process in the sandbox's network.
+    fn settle(&mut self) -> Result<Option<Pid>>;
+
+    /// Ends everything, and tells what is known from outside.
+    fn end(&mut self) -> Result<Ending>;
+}
+
+/// What a driver adds to the job.
+#[derive(Default)]
+pub(crate) struct Brief {
+    pub(crate) fixes: Vec<(CString, Fix)>,
+    pub(crate) rlimits: Vec<(Resource, u64)>,
+    /// The soft limit to go back to.
+    pub(crate) open_files: Option<u64>,
+}
+
+/// The way to a steward that is about to be started.
+pub(crate) struct Line {
+    runtime: RuntimeName,
+    socket: UnixStream,
+    /// The runtime's own stderr, which is kept apart from the command's.
+    complaints: File,
+}
+
+impl Line {
+    /// Also gives the runtime's stdin, which it has to pass on to the steward, and its stderr.
+    pub(crate) fn open(runtime: RuntimeName) -> Result<(Self, OwnedFd, OwnedFd)> {
+        let (socket, theirs) = UnixStream::pair().doing("make a socket pair")?;
+        let complaints = memory_file(&[])?;
+        let stderr = complaints.try_clone().doing("copy a descriptor")?.into();
+        Ok((Self { runtime, socket, complaints }, theirs.into(), stderr))
+    }
+
+    /// Briefs the steward, and waits until the command could start.
+    pub(crate) fn connect(
+        self,
+        mut vessel: Box<dyn Vessel>,
+        job: &Job,
+        streams: Streams,
+        brief: Brief,
+    ) -> Result<Box<dyn Sandbox>> {
+        let (channel, stewards) = Channel::pair().doing("make a socket pair")?;
+        let terminal = streams.terminal.as_ref().map(|terminal| terminal.device.as_fd());
+        let descriptors: Vec<BorrowedFd> = streams
+            .stdio
+            .iter()
+            .map(AsFd::as_fd)
+            .chain([stewards.as_fd()])
+            .chain(terminal)
+            .collect();
+        // If the runtime has failed already, its own words say more than the closed socket.
+        let _ = wire::send(&self.socket, &self.launch(job, &streams, brief)?, &descriptors);
+        self.await_answer(vessel.as_mut())?;
+        let network_process = vessel.settle()?;
+        let is_guest = self.runtime == RuntimeName::Runsc;
+        let terminal = streams.terminal.filter(|_| is_guest).map(|terminal| terminal.device);
+        let line = self.socket;
+        Ok(Box::new(Stewarded { vessel, line, channel, terminal, network_process, ending: None }))
+    }
+
+    fn launch(&self, job: &Job, streams: &Streams, brief: Brief) -> Result<Launch> {
+        let rlimit = |wanted| brief.rlimits.iter().find(|it| it.0 == wanted).map(|it| it.1);
+        let own = (geteuid().as_raw(), getegid().as_raw());
+        let kernel = match self.runtime {
+            RuntimeName::Runsc => Kernel::Gvisor {
+                ids: job.user.map_or(own, |user| (user, user)),
+                on_terminal: streams.stdio.each_ref().map(isatty),
+                size: streams.terminal.as_ref().map(|it| size_of(&it.device)).unwrap_or_default(),
+            },
+            _ => Kernel::Hosts { granted_sockets: steps::granted_sockets(&job.layout)? },
+        };
+        Ok(Launch {
+            argv: job.argv.iter().map(steps::c_string).collect::<Result<_>>()?,
+            env: environment(job)?,
+            cwd: steps::c_string(&job.cwd)?,
+            memory_rlimit: rlimit(Resource::Data),
+            process_rlimit: rlimit(Resource::Nproc),
+            open_files: brief.open_files,
+            fixes: brief.fixes,
+            kernel,
+        })
+    }
+
+    fn await_answer(&self, vessel: &mut dyn Vessel) -> Result<()> {
+        let mut events = vec![PollFd::new(&self.socket, PollFlags::IN)];
+        let in_time = interrupt::poll(&mut events, Some(Instant::now() + PATIENCE))?;
+        let answer = in_time.then(|| wire::receive::<Answer>(&self.socket).ok()).flatten();
+        let (cause, hint) = match answer.map(|(answer, _)| answer) {
+            Some(Ok(())) => return Ok(()),
+            Some(Err(Trouble::Cwd(cause))) => {
+                return Err(Error::new(Outcome::Invalid, "invalid", cause)
+                    .with_hint("the plan's cwd must be in sight inside the sandbox"));
+            }
+            Some(Err(Trouble::Other(cause))) => (cause, None),
+            None if vessel.end()?.out_of_memory => {
+                ("it ran out of memory".to_owned(), Some("raise the memory limit"))
+            }
+            None => (self.last_words(), None),
+        };
+        Err(Error::unavailable(format!("{} could not make the sandbox: {cause}", self.runtime))
+            .with_hint(hint.unwrap_or("`sb-runtime doctor` says which runtimes work here")))
+    }
+
+    fn last_words(&self) -> String {
+        let (mut file, mut said) = (&self.complaints, Vec::new());
+        // What cannot be read is left out of the message.
+        let _ = file.rewind().and_then(|()| file.take(600).read_to_end(&mut said));
+        match String::from_utf8_lossy(&said).trim() {
+            "" => "it gave no reason".to_owned(),
+            said => said.to_owned(),
+        }
+    }
+}
+
+/// A file that is on no disk, open at its start.
+pub(crate) fn memory_file(content: &[u8]) -> Result<File> {
+    let file = File::from(memfd_create("sb", MemfdFlags::CLOEXEC).doing("make a file in memory")?);
+    file.write_all_at(content, 0).doing("make a file in memory")?;
+    Ok(file)
+}
+
+fn size_of(terminal: &OwnedFd) -> Size {
+    let size = tcgetwinsize(terminal);
+    size.map(|size| Size { rows: size.ws_row, columns: size.ws_col }).unwrap_or_default()
+}
+
+struct Stewarded {
+    vessel: Box<dyn Vessel>,
+    line: UnixStream,
+    channel: Channel,
+    /// The launcher's terminal, if the steward relays it to one of its own.
+    terminal: Option<OwnedFd>,
+    network_process: Option<Pid>,
+    ending: Option<Ending>,
+}
+
+impl Stewarded {
+    fn end(&mut self, told: Option<(Exit, u32)>) -> Result<Ending> {
+        let mut ending = self.vessel.end()?;
+        // Without a word from the steward, it was killed, which ends its sandbox.
+        ending.exit = told.map_or(Exit::Signal(9), |(exit, _)| exit);
+        let peak = told.map(|(_, kib)| u64::from(kib) << 10);
+        ending.peak_memory_bytes = ending.peak_memory_bytes.or(peak);
+        Ok(self.ending.insert(ending).clone())
+    }
+}
+
+impl Sandbox for Stewarded {
+    fn start(&mut self) -> Result<()> {
+        self.channel.send(Message::Proceed).doing("start the sandbox")
+    }
+
+    fn signal(&mut self, signal: Signal, whom: Whom) -> Result<()> {
+        if signal == Signal::KILL {
+            // Not by way of the steward, which under gVisor the command can stop.
+            return if self.ending.is_some() { Ok(()) } else { self.end(None).map(drop) };
+        }
+        let message = Message::Signal { number: signal.as_raw(), group: whom == Whom::Group };
+        // A steward that has gone took everything with it, and `wait` says so.
+        let _ = self.channel.send(message);
+        Ok(())
+    }
+
+    fn events(&self) -> BorrowedFd<'_> {
+        self.channel.as_fd()
+    }
+
+    fn wait(&mut self) -> Result<Event> {
+        if let Some(ending) = &self.ending {
+            return Ok(Event::Ended(ending.clone()));
+        }
+        let told = match self.channel.receive().doing("hear from the sandbox's init")? {
+            Some(Message::Stopped) => return Ok(Event::Stopped),
+            Some(Message::Failed { errno, .. }) => {
+                return Err(Error::io("start the command", errno));
+            }
+            Some(Message::Ended { exit, peak_kib }) => Some((exit, peak_kib)),
+            _ => None,
+        };
+        self.end(told).map(Event::Ended)
+    }
+
+    fn remove(self: Box<Self>) -> Result<()> {
+        Ok(())
+    }
+
+    fn resized(&mut self) {
+        // A steward that does not listen must not hold the launcher up.
+        if let (Some(terminal), Ok(())) = (&self.terminal, self.line.set_nonblocking(true)) {
+            let _ = wire::send(&self.line, &size_of(terminal), &[]);
+        }
+    }
+
+    fn network_process(&self) -> Option<Pid> {
+        self.network_process
+    }
+}
