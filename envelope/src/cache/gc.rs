@@ -1,0 +1,110 @@
+//! Bounds the cache: removes what no worktree can use, what is old, and then what is least recent.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use sb_shared::git::{ObjectId, Repository};
+use sb_shared::process::interrupt;
+use sb_shared::store::{self, Lock};
+use sb_shared::units::Size;
+use sb_shared::{IoContext, Result};
+use schemars::JsonSchema;
+use serde::Serialize;
+use walkdir::WalkDir;
+
+use super::{RECORD, Record, RecordTag};
+
+pub(crate) struct Bounds {
+    pub(crate) age: Duration,
+    pub(crate) size: Size,
+}
+
+sb_shared::schema_tag!(ReportTag = "sb.envelope.gc/1");
+
+/// What `gc` did to the cache.
+#[derive(Default, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Report {
+    schema: ReportTag,
+    /// How many entries were removed.
+    pub(crate) removed: usize,
+    /// The space that they took.
+    pub(crate) freed_bytes: u64,
+    /// How many entries remain, those of running envelopes among them.
+    pub(crate) kept: usize,
+    /// The space that they take.
+    pub(crate) kept_bytes: u64,
+}
+
+struct Entry {
+    dir: PathBuf,
+    /// `None` for one that is unfinished, damaged or from another version.
+    record: Option<Record>,
+    idle: Duration,
+    bytes: u64,
+}
+
+pub(crate) fn gc(bounds: &Bounds) -> Result<Report> {
+    let mut entries = list(&super::root()?)?;
+    entries.sort_by_key(|entry| entry.idle);
+    let heads = heads(&entries);
+    let commits: BTreeSet<_> = heads.values().flatten().collect();
+    let mut report = Report::default();
+    for entry in &entries {
+        interrupt::check()?;
+        let is_usable = entry.record.as_ref().is_some_and(|record| match &record.commit {
+            Some(commit) => commits.contains(commit),
+            None => heads.contains_key(record.worktree.as_path()),
+        });
+        let fits = entry.idle < bounds.age && report.kept_bytes + entry.bytes <= bounds.size.0;
+        if !(is_usable && fits) && remove(&entry.dir)? {
+            report.removed += 1;
+            report.freed_bytes += entry.bytes;
+        } else {
+            report.kept += 1;
+            report.kept_bytes += entry.bytes;
+        }
+    }
+    Ok(report)
+}
+
+fn list(root: &Path) -> Result<Vec<Entry>> {
+    let listing = match fs::read_dir(root) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        listing => listing.at("list", root)?,
+    };
+    let mut entries = Vec::new();
+    for found in listing {
+        let dir = found.at("list", root)?.path();
+        let Some(metadata) = dir.symlink_metadata().ok().filter(|it| it.is_dir()) else { continue };
+        let files = WalkDir::new(&dir).into_iter().filter_map(|file| file.ok()?.metadata().ok());
+        entries.push(Entry {
+            record: store::load::<RecordTag, _>(&dir.join(RECORD)).ok().flatten(),
+            idle: metadata.modified().ok().and_then(|it| it.elapsed().ok()).unwrap_or_default(),
+            bytes: files.map(|file| file.blocks() * 512).sum(),
+            dir,
+        });
+    }
+    Ok(entries)
+}
+
+/// The commit of each of the entries' worktrees that still exists.
+fn heads(entries: &[Entry]) -> BTreeMap<&Path, Option<ObjectId>> {
+    let records = entries.iter().filter_map(|entry| entry.record.as_ref());
+    let worktrees: BTreeSet<_> = records.map(|record| record.worktree.as_path()).collect();
+    let head = |worktree| Some((worktree, Repository::open(worktree).ok()?.head().ok().flatten()));
+    worktrees.into_iter().filter_map(head).collect()
+}
+
+/// Gives `false` for an entry that is in use.
+fn remove(dir: &Path) -> Result<bool> {
+    let Some(_lock) = Lock::try_exclusive(dir)? else { return Ok(false) };
+    // Renamed first, so that an interrupted removal leaves nothing that passes for an entry.
+    let doomed = dir.with_extension(format!("old-{}", std::process::id()));
+    fs::rename(dir, &doomed).at("remove", dir)?;
+    store::remove_tree(&doomed).map(|()| true)
+}

@@ -1,0 +1,177 @@
+//! sb-envelope's part of the cache: a directory for each entry, named by what it was made from.
+//!
+//! An entry is built under another name and renamed, so it is whole or absent. A process holds a
+//! shared lock on each entry that it mounts, which keeps `gc` away.
+
+mod gc;
+
+use std::cell::RefCell;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use sb_shared::digest::Hasher;
+use sb_shared::git::ObjectId;
+use sb_shared::store::{self, Lock};
+use sb_shared::{IoContext, Result, path};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use gc::{Bounds, Report as GcReport, gc};
+
+const RECORD: &str = "entry.json";
+const DOCUMENT: &str = "document.json";
+const UNFINISHED: &str = "new";
+
+/// All that an entry depends on.
+pub(crate) struct Key {
+    kind: &'static str,
+    commit: Option<ObjectId>,
+    hasher: Hasher,
+}
+
+/// An entry's name.
+#[derive(Debug)]
+pub(crate) struct Name {
+    text: String,
+    commit: Option<ObjectId>,
+}
+
+impl Key {
+    /// For what is derived from a commit. Another version of sb may derive it otherwise.
+    pub(crate) fn of_commit(kind: &'static str, commit: &ObjectId) -> Self {
+        let key = Self { kind, commit: Some(commit.clone()), hasher: Hasher::default() };
+        key.with(env!("CARGO_PKG_VERSION")).with(commit.as_str())
+    }
+
+    /// For what lasts as long as a worktree.
+    pub(crate) fn of_worktree(kind: &'static str, worktree: &Path) -> Self {
+        Self { kind, commit: None, hasher: Hasher::default() }.with_path(worktree)
+    }
+
+    pub(crate) fn with(mut self, part: impl AsRef<[u8]>) -> Self {
+        self.hasher.update((part.as_ref().len() as u64).to_le_bytes());
+        self.hasher.update(part);
+        self
+    }
+
+    pub(crate) fn with_path(self, path: impl AsRef<Path>) -> Self {
+        self.with(path.as_ref().as_os_str().as_encoded_bytes())
+    }
+
+    pub(crate) fn finish(self) -> Name {
+        let text = format!("{}-{}", self.kind, &self.hasher.finish().hex()[..32]);
+        Name { text, commit: self.commit }
+    }
+}
+
+impl Name {
+    pub(crate) fn as_str(&self) -> &str {
+        &self.text
+    }
+}
+
+sb_shared::schema_tag!(RecordTag = "sb.envelope.entry/1");
+
+/// What `gc` needs to know of an entry.
+#[derive(Serialize, Deserialize)]
+struct Record {
+    schema: RecordTag,
+    #[serde(with = "path::json")]
+    worktree: PathBuf,
+    commit: Option<ObjectId>,
+}
+
+pub(crate) struct Cache {
+    root: PathBuf,
+    worktree: PathBuf,
+    held: RefCell<Vec<Lock>>,
+}
+
+impl Cache {
+    /// The cache as one worktree uses it. Nothing is made yet.
+    pub(crate) fn open(worktree: &Path) -> Result<Self> {
+        Ok(Self { root: root()?, worktree: worktree.to_owned(), held: RefCell::default() })
+    }
+
+    /// Where an entry is, or will be.
+    pub(crate) fn path(&self, name: &Name) -> PathBuf {
+        self.root.join(&name.text)
+    }
+
+    /// An entry that `fill` makes if it is absent, held until the cache is dropped. Of many processes
+    /// that want it at once, one makes it.
+    pub(crate) fn entry(&self, name: &Name, fill: impl Fn(&Path) -> Result<()>) -> Result<PathBuf> {
+        let dir = self.path(name);
+        loop {
+            if let Some(lock) = Lock::shared(&dir)? {
+                self.held.borrow_mut().push(lock);
+                mark_used(&dir);
+                return Ok(dir);
+            }
+            self.build(name, &dir, &fill)?;
+        }
+    }
+
+    fn build(&self, name: &Name, dir: &Path, fill: impl Fn(&Path) -> Result<()>) -> Result<()> {
+        let site = dir.with_extension(UNFINISHED);
+        store::make_private_dir(&site)?;
+        let Some(_lock) = Lock::exclusive(&site)? else { return Ok(()) };
+        let built = if dir.exists() { Ok(()) } else { self.build_in(&site, name, dir, fill) };
+        let removed = store::remove_tree(&site);
+        built.and(removed)
+    }
+
+    fn build_in(
+        &self,
+        site: &Path,
+        name: &Name,
+        dir: &Path,
+        fill: impl Fn(&Path) -> Result<()>,
+    ) -> Result<()> {
+        let draft = site.join("entry");
+        store::remove_tree(&draft)?;
+        store::make_private_dir(&draft)?;
+        fill(&draft)?;
+        let record = Record {
+            schema: RecordTag,
+            worktree: self.worktree.clone(),
+            commit: name.commit.clone(),
+        };
+        write(&draft.join(RECORD), serde_json::to_vec(&record).doing("write JSON")?)?;
+        fs::rename(&draft, dir).at("create", dir)
+    }
+
+    /// A document that [`Self::save`] kept. One that cannot be read is as good as absent.
+    pub(crate) fn load<T: DeserializeOwned>(&self, name: &Name) -> Option<T> {
+        let dir = self.path(name);
+        let document = serde_json::from_slice(&fs::read(dir.join(DOCUMENT)).ok()?).ok()?;
+        mark_used(&dir);
+        Some(document)
+    }
+
+    pub(crate) fn save(&self, name: &Name, document: &impl Serialize) -> Result<()> {
+        let dir = self.entry(name, |_| Ok(()))?;
+        let file = tempfile::NamedTempFile::new_in(&dir).at("write in", &dir)?;
+        write(file.path(), serde_json::to_vec(document).doing("write JSON")?)?;
+        file.persist(dir.join(DOCUMENT)).map(drop).at("write in", &dir)
+    }
+}
+
+/// The real path of this tool's part of the cache, whether or not it exists.
+fn root() -> Result<PathBuf> {
+    Ok(crate::disk::real_path(&store::cache_dir()?).join("envelope"))
+}
+
+/// Only `gc` reads the time, so a failure costs at most an early rebuild.
+fn mark_used(dir: &Path) {
+    let _ = File::open(dir).and_then(|dir| dir.set_modified(SystemTime::now()));
+}
+
+/// Writes a file of an entry that is being filled, and the directories above it.
+pub(crate) fn write(file: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    if let Some(dir) = file.parent() {
+        fs::create_dir_all(dir).at("create", dir)?;
+    }
+    fs::write(file, bytes).at("write", file)
+}

@@ -1,0 +1,171 @@
+//! The command line of `sb-envelope`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use sb_runtime::options::{GrantOptions, LimitOptions, NetworkOptions};
+use sb_runtime::select::SelectOptions;
+use sb_shared::units::{self, Size};
+
+use crate::git::Mode;
+
+/// Run a command that writes one component of a repository, and sees of the others only what they publish
+///
+/// Packages come from the workspace's own manifests (npm, yarn, pnpm, Cargo, go.work, uv and sb.json)
+/// as they are at HEAD, so nothing that a command writes can widen its next run.
+#[derive(Parser, Debug)]
+#[command(name = "sb-envelope", version)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) action: Action,
+}
+
+#[derive(Subcommand, Debug)]
+pub(crate) enum Action {
+    /// Run a command in the envelope of a component
+    ///
+    /// The command starts in WORKTREE and keeps stdin, stdout and stderr. The exit status is its own,
+    /// or 124 when --timeout ran out, 125 when it was refused, 126 when it is not executable and 127
+    /// when it was not found.
+    Run(Box<RunCommand>),
+    /// Print the plan that run would use, for `sb-runtime exec --plan`
+    ///
+    /// Nothing is written but sb's cache.
+    Plan(Box<EnvelopeOptions>),
+    /// Say what a run would find at each path, and why
+    ///
+    /// The access is write, read, scratch (writes are thrown away) or hidden.
+    Explain(Box<ExplainCommand>),
+    /// Take the patch of all that a role changed, for sb-verify
+    ///
+    /// It holds whatever the role could write and git does not ignore. Other changes are listed in
+    /// `outside`, and left out. The repository is not touched.
+    Patch(PatchCommand),
+    /// List the workspace's packages, as they are at HEAD
+    List(ListCommand),
+    /// Remove git views, temporary files and build directories from sb's cache
+    ///
+    /// It removes what belongs to a worktree that is gone or to a commit that none has checked out,
+    /// then what has lain unused for too long, then the least recently used until the rest fits.
+    /// What a running envelope uses stays, and so do patches.
+    Gc(GcCommand),
+}
+
+/// Who works on what.
+#[derive(Args, Debug)]
+#[command(about = None, long_about = None)]
+pub(crate) struct Subject {
+    /// The agent's linked git worktree
+    pub(crate) worktree: PathBuf,
+    /// A directory's path from WORKTREE, or . for all of it
+    pub(crate) component: PathBuf,
+    /// Who is working: testwriter also writes the fixtures, and sb.json may give a role more
+    #[arg(long, value_name = "ROLE", default_value = "developer", value_parser = role)]
+    pub(crate) role: String,
+    /// Read this file in place of sb.json; it may not lie in a writable path
+    #[arg(long, value_name = "FILE")]
+    pub(crate) config: Option<PathBuf>,
+}
+
+#[derive(Args, Debug)]
+#[command(about = None, long_about = None)]
+pub(crate) struct EnvelopeOptions {
+    #[command(flatten)]
+    pub(crate) subject: Subject,
+    /// Add what a program needs: claude, codex, beads, shared-caches, or a profile of your own
+    #[arg(long, value_name = "NAME|FILE")]
+    pub(crate) profile: Vec<PathBuf>,
+    /// Show the source of the JavaScript packages that the component depends on, read-only
+    #[arg(long)]
+    pub(crate) with_dependencies: bool,
+    /// What git shows [default: private where something is hidden, else history]
+    #[arg(long, value_name = "VIEW", ignore_case = true)]
+    pub(crate) git: Option<Mode>,
+    /// Make the empty home read-only
+    #[arg(long)]
+    pub(crate) seal_home: bool,
+    /// Accept the repository's main tree as WORKTREE
+    #[arg(long)]
+    pub(crate) allow_main_tree: bool,
+    /// Write the result of a run, or its error, to FILE as JSON
+    #[arg(long, value_name = "FILE")]
+    pub(crate) report: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) grants: GrantOptions,
+    #[command(flatten)]
+    pub(crate) network: NetworkOptions,
+    #[command(flatten)]
+    pub(crate) limits: LimitOptions,
+    #[command(flatten)]
+    pub(crate) select: SelectOptions,
+}
+
+#[derive(Args, Debug)]
+pub(crate) struct RunCommand {
+    #[command(flatten)]
+    pub(crate) options: EnvelopeOptions,
+    /// The program and its arguments
+    #[arg(last = true, required = true, value_name = "COMMAND", help_heading = None)]
+    pub(crate) command: Vec<OsString>,
+}
+
+#[derive(Args, Debug)]
+pub(crate) struct ExplainCommand {
+    #[command(flatten)]
+    pub(crate) options: EnvelopeOptions,
+    /// A path to explain; a relative one is from WORKTREE
+    #[arg(required = true, value_name = "PATH", help_heading = None)]
+    pub(crate) paths: Vec<PathBuf>,
+}
+
+#[derive(Args, Debug)]
+pub(crate) struct PatchCommand {
+    #[command(flatten)]
+    pub(crate) subject: Subject,
+    /// Write the patch to FILE rather than into the state directory
+    #[arg(long, value_name = "FILE")]
+    pub(crate) out: Option<PathBuf>,
+    /// What to print
+    #[arg(long, value_name = "FORMAT", default_value = "json", ignore_case = true)]
+    pub(crate) format: Format,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Format {
+    /// The record that sb-verify reads
+    Json,
+    /// The patch itself
+    Diff,
+}
+
+#[derive(Args, Debug)]
+pub(crate) struct ListCommand {
+    /// A git worktree, or the main tree
+    pub(crate) worktree: PathBuf,
+    /// Read this file in place of sb.json
+    #[arg(long, value_name = "FILE")]
+    pub(crate) config: Option<PathBuf>,
+}
+
+#[derive(Args, Debug)]
+pub(crate) struct GcCommand {
+    /// Remove what has not been used for this long
+    #[arg(long, value_name = "DURATION", default_value = "14d", value_parser = units::duration)]
+    pub(crate) older_than: Duration,
+    /// The most that may remain
+    #[arg(long, value_name = "SIZE", default_value = "20g")]
+    pub(crate) max_size: Size,
+    /// Remove everything that is not in use
+    #[arg(long, conflicts_with_all = ["older_than", "max_size"])]
+    pub(crate) all: bool,
+}
+
+fn role(text: &str) -> Result<String, &'static str> {
+    let name = text.trim();
+    if name.is_empty() || name.contains(char::is_control) {
+        return Err("expected a name, such as developer or testwriter");
+    }
+    Ok(name.to_owned())
+}

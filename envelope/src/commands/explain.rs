@@ -1,0 +1,99 @@
+//! `explain`: what a run would find at a path, read from the plan that it would use.
+
+use std::path::{Component, Path, PathBuf};
+
+use sb_runtime::plan::{Access, Mount, MountKind};
+use sb_runtime::{Runtime, View};
+use sb_shared::{Outcome, Result, output, path};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::cli::ExplainCommand;
+use crate::plan::Envelope;
+
+/// The kernel's own limit on the links in one path.
+const MAX_LINKS: usize = 40;
+
+sb_shared::schema_tag!(ExplanationTag = "sb.envelope.explain/1");
+
+/// What a run would find at each path.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Explanation {
+    schema: ExplanationTag,
+    paths: Vec<Verdict>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Verdict {
+    /// As it was given.
+    path: String,
+    /// For a symbolic link, that of what it leads to.
+    access: Access,
+    /// The reason, for people.
+    why: String,
+}
+
+pub(crate) fn explain(command: &ExplainCommand) -> Result<Outcome> {
+    let runtime = Runtime::select(&command.options.select)?;
+    let envelope = Envelope::build(&command.options, runtime.selection(), None)?;
+    let view = runtime.view(&envelope.plan)?;
+    let paths = command.paths.iter().map(|path| judge(&view, &envelope.plan.cwd, path)).collect();
+    output::document(&Explanation { schema: ExplanationTag, paths }).map(|()| Outcome::Yes)
+}
+
+fn judge(view: &View, worktree: &Path, named: &Path) -> Verdict {
+    let mut walk = Walk { view, real: worktree.to_owned(), links: 0 };
+    walk.follow(named);
+    let Walk { real, links, .. } = walk;
+    let mount = view.at(&real);
+    // What the host has in a home or in /tmp is not there to be found.
+    let is_covered = mount.kind == MountKind::Scratch
+        && !real.starts_with(worktree)
+        && real.symlink_metadata().is_ok()
+        && !view.mounts().iter().any(|inner| inner.path.starts_with(&real));
+    Verdict {
+        path: path::text(named),
+        access: if is_covered { Access::Hidden } else { mount.kind.access() },
+        why: match links {
+            0 => mount.why.clone(),
+            _ => format!("a link leads to {}: {}", path::text(&real), mount.why),
+        },
+    }
+}
+
+/// Resolves a path as a process inside would: by the links that it can see.
+struct Walk<'a> {
+    view: &'a View,
+    real: PathBuf,
+    links: usize,
+}
+
+impl Walk<'_> {
+    fn follow(&mut self, path: &Path) {
+        for component in path.components() {
+            match component {
+                Component::CurDir | Component::Prefix(_) => {}
+                Component::RootDir => self.real = PathBuf::from("/"),
+                Component::ParentDir => drop(self.real.pop()),
+                Component::Normal(name) => {
+                    let next = self.real.join(name);
+                    match link_target(self.view.at(&next), &next).filter(|_| self.links < MAX_LINKS)
+                    {
+                        Some(target) => {
+                            self.links += 1;
+                            self.follow(&target);
+                        }
+                        None => self.real = next,
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn link_target(mount: &Mount, path: &Path) -> Option<PathBuf> {
+    match mount.kind {
+        MountKind::Link => mount.source.clone(),
+        _ => mount.host_path()?.join(path.strip_prefix(&mount.path).ok()?).read_link().ok(),
+    }
+}

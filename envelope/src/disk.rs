@@ -1,0 +1,128 @@
+//! What the worktree holds now. A sandbox may have written any of it, so no link is ever followed.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use rustix::fs::{Mode, OFlags};
+use sb_shared::{IoContext, Result, input};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Found {
+    Directory,
+    File,
+    Link,
+    Absent,
+    /// A link is where one of the path's directories should be.
+    BehindLink,
+    /// A file is where one of the path's directories should be.
+    BehindFile,
+}
+
+/// A directory's entries, without `.git`, which no declaration can name.
+pub(crate) type Listing = Rc<BTreeMap<OsString, Found>>;
+
+/// The planner's only window on the disk. Paths are from the worktree.
+pub(crate) trait Disk {
+    /// The entries of a path that is known to be a directory.
+    fn list(&self, dir: &Path) -> Result<Listing>;
+
+    fn link_target(&self, link: &Path) -> Result<PathBuf>;
+
+    fn find(&self, path: &Path) -> Result<Found> {
+        let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
+            return Ok(Found::Directory);
+        };
+        Ok(match self.find(parent)? {
+            Found::Directory => self.list(parent)?.get(name).copied().unwrap_or(Found::Absent),
+            Found::Link => Found::BehindLink,
+            Found::File => Found::BehindFile,
+            missing => missing,
+        })
+    }
+}
+
+/// The real worktree. Each directory is read once.
+pub(crate) struct Worktree<'a> {
+    root: &'a Path,
+    listings: RefCell<HashMap<OsString, Listing>>,
+}
+
+impl<'a> Worktree<'a> {
+    pub(crate) fn new(root: &'a Path) -> Self {
+        Self { root, listings: RefCell::default() }
+    }
+}
+
+impl Disk for Worktree<'_> {
+    /// A directory that cannot be listed is an error: taken as empty, it would hide nothing.
+    fn list(&self, dir: &Path) -> Result<Listing> {
+        if let Some(known) = self.listings.borrow().get(dir.as_os_str()) {
+            return Ok(Rc::clone(known));
+        }
+        let host = self.root.join(dir);
+        let mut entries = BTreeMap::new();
+        for entry in fs::read_dir(&host).at("list", &host)? {
+            let entry = entry.at("list", &host)?;
+            let found = match entry.file_type().at("list", &host)? {
+                kind if kind.is_dir() => Found::Directory,
+                kind if kind.is_symlink() => Found::Link,
+                kind if kind.is_file() => Found::File,
+                _ => continue,
+            };
+            entries.insert(entry.file_name(), found);
+        }
+        entries.remove(std::ffi::OsStr::new(".git"));
+        let listing = Rc::new(entries);
+        self.listings.borrow_mut().insert(dir.into(), Rc::clone(&listing));
+        Ok(listing)
+    }
+
+    fn link_target(&self, link: &Path) -> Result<PathBuf> {
+        let host = self.root.join(link);
+        host.read_link().at("read the link", &host)
+    }
+}
+
+/// An absolute path with its links resolved, as far as it exists.
+pub(crate) fn real_path(path: &Path) -> PathBuf {
+    let real = path.ancestors().find_map(|above| {
+        let rest = path.strip_prefix(above).ok()?;
+        Some(above.canonicalize().ok()?.join(rest))
+    });
+    sb_shared::path::normalize(real.as_deref().unwrap_or(path))
+}
+
+/// Reads a regular file of a document's size. A pipe or a device in its place cannot make this wait.
+pub(crate) fn read_plain(file: &Path) -> Option<Vec<u8>> {
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let file = File::from(rustix::fs::open(file, flags, Mode::empty()).ok()?);
+    let found = file.metadata().ok()?;
+    if !found.is_file() || found.len() > input::MAX_DOCUMENT.0 {
+        return None;
+    }
+    let mut bytes = Vec::with_capacity(usize::try_from(found.len()).ok()?);
+    file.take(found.len()).read_to_end(&mut bytes).ok()?;
+    Some(bytes)
+}
+
+/// A worktree in memory: these files, and the directories above them.
+#[cfg(test)]
+impl Disk for [&str] {
+    fn list(&self, dir: &Path) -> Result<Listing> {
+        let entries = self.iter().filter_map(|file| {
+            let mut rest = Path::new(file).strip_prefix(dir).ok()?.iter();
+            let name = rest.next()?.to_owned();
+            Some((name, if rest.next().is_some() { Found::Directory } else { Found::File }))
+        });
+        Ok(Rc::new(entries.collect()))
+    }
+
+    fn link_target(&self, link: &Path) -> Result<PathBuf> {
+        Err(std::io::ErrorKind::InvalidInput).at("read the link", link)
+    }
+}

@@ -1,0 +1,145 @@
+//! An index of sb's own that knows which files are unchanged without reading them.
+//!
+//! Only the stat data of the worktree's real index is borrowed. Its flags could make git overlook a
+//! change, and its extensions hold the names of hidden files. Whatever cannot be understood is left
+//! out, which costs only time.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use sb_shared::Result;
+use sb_shared::git::{ObjectId, Scratch};
+use sb_shared::process::Run;
+
+use crate::cache;
+use crate::site::Site;
+
+/// Times, device, inode, mode, owner and size.
+const STAT_LENGTH: usize = 40;
+const EXTENDED: u16 = 0x4000;
+const STAGE: u16 = 0x3000;
+const NAME_LENGTH: u16 = 0x0fff;
+const SKIP_WORKTREE: u16 = 0x4000;
+
+/// The paths that a sparse checkout leaves out.
+#[derive(Default)]
+pub(super) struct Sparse(HashSet<PathBuf>);
+
+impl Sparse {
+    pub(super) fn leaves_out(&self, worktree: &Path, file: &Path) -> bool {
+        !self.0.is_empty()
+            && file.ancestors().any(|above| self.0.contains(above))
+            && worktree.join(file).symlink_metadata().is_err()
+    }
+}
+
+/// Gives `scratch` an index of `commit`.
+pub(super) fn prepare(scratch: &Scratch, site: &Site, commit: &ObjectId) -> Result<Sparse> {
+    let id_length = commit.as_str().len() / 2;
+    let borrowed = borrow(&site.repository.git_dir.join("index"), id_length);
+    if let Some((seed, _)) = &borrowed {
+        cache::write(&scratch.path().join("index"), seed)?;
+    }
+    // It keeps the stat data of each entry whose content is the commit's, and drops the rest.
+    Run::new(scratch.git().args(["read-tree", "--reset", "-i", commit.as_str()])).stdout()?;
+    Ok(borrowed.map(|(_, sparse)| sparse).unwrap_or_default())
+}
+
+fn borrow(real: &Path, id_length: usize) -> Option<(Vec<u8>, Sparse)> {
+    let mut file = File::open(real).ok()?;
+    let written = u32::try_from(file.metadata().ok()?.mtime()).ok()?;
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes).ok()?;
+    let mut reader = Reader { rest: bytes.strip_prefix(b"DIRC")?, name: Vec::new() };
+    let version = u32::from_be_bytes(reader.array()?);
+    let count = u32::from_be_bytes(reader.array()?);
+    (2..=4).contains(&version).then_some(())?;
+
+    let (mut body, mut kept, mut sparse) =
+        (Vec::with_capacity(bytes.len()), 0u32, Sparse::default());
+    for _ in 0..count {
+        let entry = reader.entry(version, id_length)?;
+        if entry.more_flags & SKIP_WORKTREE != 0 {
+            sparse.0.insert(OsStr::from_bytes(&reader.name).into());
+        }
+        let is_plain = entry.more_flags == 0 && entry.flags & STAGE == 0 && !reader.name.is_empty();
+        // A file that changed in the second in which it was recorded may look unchanged.
+        if is_plain && entry.changed < written {
+            append(&mut body, entry.stat_and_id, &reader.name);
+            kept += 1;
+        }
+    }
+    // Git reads an index without checking its checksum.
+    let checksum = vec![0; id_length];
+    let header = [*b"DIRC", 2u32.to_be_bytes(), kept.to_be_bytes()];
+    Some(([header.as_flattened(), &body, &checksum].concat(), sparse))
+}
+
+fn append(body: &mut Vec<u8>, stat_and_id: &[u8], name: &[u8]) {
+    let start = body.len();
+    let flags = u16::try_from(name.len()).map_or(NAME_LENGTH, |length| length.min(NAME_LENGTH));
+    body.extend_from_slice(stat_and_id);
+    body.extend_from_slice(&flags.to_be_bytes());
+    body.extend_from_slice(name);
+    body.resize(start + padded(body.len() - start), 0);
+}
+
+/// An entry ends in one to eight NULs.
+fn padded(length: usize) -> usize {
+    (length + 8) & !7
+}
+
+struct Reader<'a> {
+    rest: &'a [u8],
+    /// The last entry's path.
+    name: Vec<u8>,
+}
+
+struct Entry<'a> {
+    stat_and_id: &'a [u8],
+    /// The later of its ctime and mtime, in seconds.
+    changed: u32,
+    flags: u16,
+    more_flags: u16,
+}
+
+impl<'a> Reader<'a> {
+    fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
+        self.rest.split_off(..N)?.try_into().ok()
+    }
+
+    fn entry(&mut self, version: u32, id_length: usize) -> Option<Entry<'a>> {
+        let start = self.rest;
+        let stat_and_id = self.rest.split_off(..STAT_LENGTH + id_length)?;
+        let flags = u16::from_be_bytes(self.array()?);
+        let more_flags = if flags & EXTENDED == 0 { 0 } else { u16::from_be_bytes(self.array()?) };
+        // Version 4 gives only how the path differs from the last.
+        let shared = if version == 4 { self.name.len().checked_sub(self.number()?)? } else { 0 };
+        self.name.truncate(shared);
+        let end = self.rest.iter().position(|&byte| byte == 0)?;
+        self.name.extend_from_slice(self.rest.split_off(..end)?);
+        let length = start.len() - self.rest.len();
+        self.rest = start.get(if version == 4 { length + 1 } else { padded(length) }..)?;
+        let (words, _) = stat_and_id.as_chunks::<4>();
+        let changed = u32::from_be_bytes(words[0]).max(u32::from_be_bytes(words[2]));
+        Some(Entry { stat_and_id, changed, flags, more_flags })
+    }
+
+    /// Git's variable-length integer.
+    fn number(&mut self) -> Option<usize> {
+        let mut value = 0usize;
+        loop {
+            let [byte] = self.array()?;
+            value = value.checked_add(usize::from(byte & 0x7f))?;
+            if byte & 0x80 == 0 {
+                return Some(value);
+            }
+            value = value.checked_add(1)?.checked_mul(0x80)?;
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! All that sb-envelope asks of git: what HEAD holds, the view inside an envelope, and the patch.
+
+mod index;
+mod patch;
+mod private;
+mod settings;
+mod tree;
+mod view;
+
+use std::path::Path;
+
+use sb_shared::Result;
+use sb_shared::git::{ObjectId, Repository, Scratch};
+
+pub(crate) use patch::take as take_patch;
+pub(crate) use tree::Tree;
+pub(crate) use view::{Mode, add_view};
+
+/// The records of output that `-z` asked for.
+fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split(|&byte| byte == 0).filter(|record| !record.is_empty())
+}
+
+/// Paths as `-z --stdin` reads them.
+fn terminated<'a>(paths: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
+    paths.into_iter().flat_map(|path| path.iter().chain(&[0])).copied().collect()
+}
+
+/// A git directory of sb's own beside the cache entry that is being filled, and so removed with
+/// the entry's other remains.
+fn scratch_beside(entry: &Path, repository: &Repository, head: &ObjectId) -> Result<Scratch> {
+    Scratch::create(entry.parent().unwrap_or(entry), repository, head)
+}

@@ -1,0 +1,180 @@
+//! The patch from HEAD to what a role wrote. It is taken on the host from files that a sandbox
+//! wrote, so git runs in a directory of sb's own, and never enters another repository.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::process::Command;
+
+use sb_shared::git::{ObjectId, Scratch};
+use sb_shared::patch::{self, Change, ChangedFile};
+use sb_shared::path::RelativePath;
+use sb_shared::process::Run;
+use sb_shared::{Error, Outcome, Result};
+
+use super::settings::{GLOBAL_ATTRIBUTES, Settings};
+use super::{index, records, terminated};
+use crate::cache::{Cache, Key};
+use crate::layout::Zones;
+use crate::site::Site;
+use crate::words;
+
+pub(crate) struct Patch {
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) tree: ObjectId,
+    pub(crate) files: Vec<ChangedFile>,
+    pub(crate) outside: Vec<RelativePath>,
+}
+
+/// A path that differs from HEAD.
+struct Difference {
+    path: RelativePath,
+    is_deleted: bool,
+    /// Git lists a directory, in place of its files, only if it is a repository.
+    is_repository: bool,
+}
+
+pub(crate) fn take(site: &Site, cache: &Cache, zones: &Zones<'_>) -> Result<Patch> {
+    let room = cache.entry(&Key::of_worktree("patching", &site.worktree).finish(), |_| Ok(()))?;
+    let scratch = Scratch::create(&room, &site.repository, &site.head)?;
+    Settings::of_caller(site, cache)?.install(scratch.path())?;
+    let taker = Taker { site, scratch, zones };
+
+    let (inside, outside): (Vec<_>, Vec<_>) =
+        taker.differences()?.into_iter().partition(|it| zones.is_writable(it.path.as_path()));
+    taker.refuse_repositories(&inside)?;
+    let tree = taker.write_tree(&inside)?;
+    let outside = outside.into_iter().map(|difference| difference.path).collect::<BTreeSet<_>>();
+    Ok(Patch {
+        files: taker.files(&tree)?,
+        bytes: taker.diff(&tree)?,
+        tree,
+        outside: outside.into_iter().collect(),
+    })
+}
+
+struct Taker<'a> {
+    site: &'a Site,
+    scratch: Scratch,
+    zones: &'a Zones<'a>,
+}
+
+impl Taker<'_> {
+    fn git_in_worktree(&self) -> Command {
+        let mut attributes = OsString::from("core.attributesFile=");
+        attributes.push(self.scratch.path().join(GLOBAL_ATTRIBUTES));
+        let mut git = self.scratch.git_in(&self.site.worktree);
+        git.arg("-c").arg(attributes).args(["-c", "core.safecrlf=false"]);
+        git
+    }
+
+    fn differences(&self) -> Result<Vec<Difference>> {
+        let sparse = index::prepare(&self.scratch, self.site, &self.site.head)?;
+        let mut git = self.git_in_worktree();
+        git.args(["status", "--porcelain=v1", "-z", "--untracked-files=all", "--no-renames"]);
+        let output = Run::new(git.arg("--ignore-submodules=all")).output()?;
+        // Git passes over a directory that it cannot open, with no more than a warning.
+        let complaints = String::from_utf8_lossy(&output.stderr);
+        if !output.status.success() {
+            let message = format!("git status failed: {}", output.complaint());
+            return Err(Error::new(Outcome::Unknown, "tool-failed", message));
+        } else if let Some(line) = complaints.lines().find(|it| it.ends_with("Permission denied")) {
+            let cause = line.trim_start_matches("warning: ");
+            return Err(Error::new(
+                Outcome::Unknown,
+                "io",
+                format!("the patch could be incomplete: {cause}"),
+            )
+            .with_hint("make it readable with `chmod -R u+rX`, or have git ignore it"));
+        }
+        let differences = records(&output.stdout).filter_map(|record| {
+            Some(Difference {
+                path: RelativePath::from_bytes(record.get(3..)?).ok()?,
+                is_deleted: record.starts_with(b" D"),
+                is_repository: record.ends_with(b"/"),
+            })
+        });
+        let worktree = &self.site.worktree;
+        Ok(differences.filter(|it| !sparse.leaves_out(worktree, it.path.as_path())).collect())
+    }
+
+    /// Git says nothing of a `.git` in a directory that has tracked files, so those are looked at too.
+    fn refuse_repositories(&self, changed: &[Difference]) -> Result<()> {
+        let tracked = self.site.tree()?.entries().iter().map(|entry| &entry.path);
+        let mut dirs = BTreeSet::new();
+        for file in tracked.chain(changed.iter().map(|difference| &difference.path)) {
+            let above =
+                file.as_path().ancestors().skip(1).filter(|dir| !dir.as_os_str().is_empty());
+            above.take_while(|dir| dirs.insert(*dir)).for_each(drop);
+        }
+        dirs.retain(|dir| {
+            self.zones.is_writable(dir)
+                && self.site.worktree.join(dir).join(".git").symlink_metadata().is_ok()
+                && crate::disk::real_path(&self.site.worktree.join(dir))
+                    == self.site.worktree.join(dir)
+        });
+        dirs.extend(changed.iter().filter(|it| it.is_repository).map(|it| it.path.as_path()));
+        if dirs.is_empty() {
+            return Ok(());
+        }
+        let dirs = words::some_of(dirs.into_iter().map(sb_shared::path::text));
+        Err(Error::invalid(format!("a patch cannot hold a nested repository: {dirs}")).with_hint(
+            "remove its .git without running git there, since a sandbox may have configured it",
+        ))
+    }
+
+    fn write_tree(&self, changed: &[Difference]) -> Result<ObjectId> {
+        for (is_deleted, flags) in
+            [(true, &["--force-remove"][..]), (false, &["--add", "--replace"])]
+        {
+            let paths = changed.iter().filter(|difference| difference.is_deleted == is_deleted);
+            let paths = terminated(paths.map(|difference| difference.path.as_bytes()));
+            if !paths.is_empty() {
+                let mut git = self.git_in_worktree();
+                git.arg("update-index").args(flags).args(["-z", "--stdin"]);
+                Run::new(&mut git).input(&paths).stdout()?;
+            }
+        }
+        ObjectId::from_output(
+            Run::new(self.scratch.git().args(["write-tree", "--missing-ok"])).stdout()?,
+        )
+    }
+
+    fn diff_tree(&self, tree: &ObjectId, flags: &[&str]) -> Command {
+        let mut git = self.scratch.git();
+        git.args(["diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv"]).args(flags);
+        git.args([self.site.head.as_str(), tree.as_str()]);
+        git
+    }
+
+    fn files(&self, tree: &ObjectId) -> Result<Vec<ChangedFile>> {
+        let listing = Run::new(&mut self.diff_tree(tree, &["-z", "--name-status"])).stdout()?;
+        let fields: Vec<_> = records(&listing).collect();
+        let file = |&[status, path]: &[&[u8]; 2]| {
+            let path = RelativePath::from_bytes(path).map_err(Error::invalid)?;
+            if !self.zones.is_writable(path.as_path()) {
+                return Err(Error::invalid(format!(
+                    "the change would replace {path}, which the role cannot write"
+                )));
+            }
+            let status = match status {
+                b"A" => Change::Added,
+                b"D" => Change::Deleted,
+                _ => Change::Modified,
+            };
+            Ok(ChangedFile { path, status })
+        };
+        fields.as_chunks().0.iter().map(file).collect()
+    }
+
+    fn diff(&self, tree: &ObjectId) -> Result<Vec<u8>> {
+        let flags = ["--patch", "--binary", "--full-index", "--src-prefix=a/", "--dst-prefix=b/"];
+        let diff = Run::new(&mut self.diff_tree(tree, &flags)).limit(patch::MAX_SIZE).stdout();
+        diff.map_err(|error| match error.code() {
+            "too-large" => {
+                Error::invalid(format!("the patch is larger than the limit of {}", patch::MAX_SIZE))
+                    .with_hint("remove the large files, or have git ignore them")
+            }
+            _ => error,
+        })
+    }
+}

@@ -1,0 +1,215 @@
+//! The few of the caller's git settings that come along: who they are, and how files are read.
+//!
+//! They are picked by name, so nothing that holds a credential or starts a program is among them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use sb_runtime::grant::Chain;
+use sb_shared::cli::variable;
+use sb_shared::digest::{Digest, Hasher};
+use sb_shared::process::Run;
+use sb_shared::{IoContext, Result, path, store};
+use serde::{Deserialize, Serialize};
+
+use crate::cache::{self, Cache, Key};
+use crate::disk::read_plain;
+use crate::site::Site;
+
+const COPIED: [&str; 7] = [
+    "user.name",
+    "user.email",
+    "core.autocrlf",
+    "core.eol",
+    "core.filemode",
+    "core.ignorecase",
+    "core.symlinks",
+];
+const IGNORE_FILE: &str = "core.excludesfile";
+const ATTRIBUTES_FILE: &str = "core.attributesfile";
+
+/// Variables that say where git's configuration is.
+const LOCATORS: [&str; 5] =
+    ["HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"];
+
+/// Where the caller's attributes go in a git directory.
+pub(super) const GLOBAL_ATTRIBUTES: &str = "info/global-attributes";
+
+pub(super) struct Settings {
+    /// Sections of a configuration file.
+    config: Vec<u8>,
+    /// Files of a git directory, with their content.
+    files: [(&'static str, Vec<u8>); 3],
+}
+
+impl Settings {
+    /// Starts git only if one of the files that it read last time has changed.
+    pub(super) fn of_caller(site: &Site, cache: &Cache) -> Result<Self> {
+        let key = Key::of_worktree("settings", &site.worktree).with_path(&site.repository.git_dir);
+        let key =
+            LOCATORS.iter().fold(key, |key, it| key.with_path(variable(it).unwrap_or_default()));
+        let name = key.finish();
+        let known = cache.load(&name).filter(|it: &Answer| it.digest == digest(&it.sources));
+        let answer = match known {
+            Some(answer) => answer,
+            None => {
+                let answer = Answer::ask_git(site)?;
+                cache.save(&name, &answer)?;
+                answer
+            }
+        };
+        Ok(Self::from_values(site, answer.values))
+    }
+
+    fn from_values(site: &Site, mut values: BTreeMap<String, String>) -> Self {
+        let mut named = |key, default| {
+            let file = values.remove(key).map(|it| expand(&path::from_text(&it), &site.worktree));
+            let file = file.or_else(|| Some(user_dir()?.join(default)));
+            file.filter(|file| is_trusted(site, file))
+                .and_then(|it| read_plain(&it))
+                .unwrap_or_default()
+        };
+        let own = |name| read_plain(&site.repository.common_dir.join(name)).unwrap_or_default();
+        let ignored = [named(IGNORE_FILE, "ignore"), own("info/exclude"), Vec::new()].join(&b'\n');
+        let files = [
+            ("info/exclude", ignored),
+            ("info/attributes", own("info/attributes")),
+            (GLOBAL_ATTRIBUTES, named(ATTRIBUTES_FILE, "attributes")),
+        ];
+        for (key, name, default) in [
+            ("user.name", "GIT_AUTHOR_NAME", "sb-envelope"),
+            ("user.email", "GIT_AUTHOR_EMAIL", "sb-envelope@localhost"),
+        ] {
+            values.extend(variable(name).map(|value| (key.to_owned(), path::text(value))));
+            // Without a name `git commit` would refuse.
+            values.entry(key.to_owned()).or_insert_with(|| default.to_owned());
+        }
+        let lines = values.iter().flat_map(|(key, value)| setting(key, path::from_text(value)));
+        Self { config: lines.collect(), files }
+    }
+
+    pub(super) fn add_to(&self, key: Key) -> Key {
+        self.files.iter().fold(key.with(&self.config), |key, (_, content)| key.with(content))
+    }
+
+    /// Adds them to a git directory that has a configuration.
+    pub(super) fn install(&self, git_dir: &Path) -> Result<()> {
+        append(&git_dir.join("config"), &self.config)?;
+        self.files.iter().try_for_each(|(name, content)| cache::write(&git_dir.join(name), content))
+    }
+}
+
+pub(super) fn append(file: &Path, bytes: &[u8]) -> Result<()> {
+    let opened = fs::File::options().append(true).create(true).open(file);
+    opened.and_then(|mut opened| std::io::Write::write_all(&mut opened, bytes)).at("write", file)
+}
+
+/// `section.name` with any value, as a configuration file has it.
+pub(super) fn setting(key: &str, value: impl AsRef<OsStr>) -> Vec<u8> {
+    let (section, name) = key.split_once('.').unwrap_or_default();
+    let mut line = format!("[{section}]\n\t{name} = \"").into_bytes();
+    for &byte in value.as_ref().as_bytes() {
+        match byte {
+            b'"' | b'\\' => line.extend([b'\\', byte]),
+            b'\n' => line.extend(b"\\n"),
+            _ => line.push(byte),
+        }
+    }
+    line.extend(b"\"\n");
+    line
+}
+
+sb_shared::schema_tag!(AnswerTag = "sb.envelope.settings/1");
+
+/// What git said, and which files could make it say otherwise. Paths and values are quoted as paths are.
+#[derive(Serialize, Deserialize)]
+struct Answer {
+    schema: AnswerTag,
+    values: BTreeMap<String, String>,
+    sources: BTreeSet<String>,
+    digest: Digest,
+}
+
+impl Answer {
+    fn ask_git(site: &Site) -> Result<Self> {
+        let mut git = site.repository.git();
+        for name in LOCATORS {
+            match variable(name) {
+                Some(value) => git.env(name, value),
+                None => git.env_remove(name),
+            };
+        }
+        let listing = Run::new(git.args(["config", "-z", "--list", "--show-origin"])).stdout()?;
+        let fields: Vec<_> = super::records(&listing).collect();
+        let (mut values, mut sources) = (BTreeMap::new(), usual_sources(site));
+        for [origin, entry] in fields.as_chunks().0 {
+            let Some(file) = origin.strip_prefix(b"file:") else { continue };
+            let file = site.repository.git_dir.join(OsStr::from_bytes(file));
+            let mut parts = entry.splitn(2, |&byte| byte == b'\n');
+            let key = String::from_utf8_lossy(parts.next().unwrap_or_default());
+            let value = Path::new(OsStr::from_bytes(parts.next().unwrap_or(b"true")));
+            if key.starts_with("include") && key.ends_with(".path") {
+                sources.insert(expand(value, file.parent().unwrap_or(&file)));
+            }
+            let is_wanted =
+                COPIED.iter().chain(&[IGNORE_FILE, ATTRIBUTES_FILE]).any(|it| key == *it);
+            if is_wanted && is_trusted(site, &file) {
+                values.insert(key.into_owned(), path::text(value));
+            }
+            sources.insert(file);
+        }
+        let sources = sources.iter().map(path::text).collect();
+        Ok(Self { schema: AnswerTag, values, digest: digest(&sources), sources })
+    }
+}
+
+/// What git reads where it exists. HEAD is among them because an include can depend on the branch.
+fn usual_sources(site: &Site) -> BTreeSet<PathBuf> {
+    let repository = &site.repository;
+    let sources = [
+        Some(variable("GIT_CONFIG_SYSTEM").map_or("/etc/gitconfig".into(), PathBuf::from)),
+        variable("GIT_CONFIG_GLOBAL").map(PathBuf::from),
+        store::home_dir().map(|home| home.join(".gitconfig")),
+        user_dir().map(|dir| dir.join("config")),
+        Some(repository.common_dir.join("config")),
+        Some(repository.git_dir.join("config.worktree")),
+        Some(repository.git_dir.join("HEAD")),
+    ];
+    sources.into_iter().flatten().collect()
+}
+
+fn digest(sources: &BTreeSet<String>) -> Digest {
+    let mut hasher = Hasher::default();
+    for source in sources {
+        hasher.update(read_plain(&path::from_text(source)).unwrap_or_default());
+        hasher.update([0]);
+    }
+    hasher.finish()
+}
+
+fn user_dir() -> Option<PathBuf> {
+    Some(store::config_dir()?.with_file_name("git"))
+}
+
+fn expand(value: &Path, from: &Path) -> PathBuf {
+    match (value.strip_prefix("~"), store::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => from.join(value),
+    }
+}
+
+/// A file that a sandbox could write, or replace with a link, could name any file of the host's.
+fn is_trusted(site: &Site, file: &Path) -> bool {
+    let holds_home = |tree: &&Path| store::home_dir().is_some_and(|home| home.starts_with(tree));
+    let main_tree = site.repository.main_tree().filter(|tree| !holds_home(tree));
+    let is_exposed = |path: &Path| {
+        (path.starts_with(&site.worktree) || main_tree.is_some_and(|tree| path.starts_with(tree)))
+            && !path.starts_with(&site.repository.common_dir)
+    };
+    Chain::follow(file).ok().flatten().is_some_and(|chain| {
+        !is_exposed(&chain.real) && !chain.links.iter().any(|(link, _)| is_exposed(link))
+    })
+}

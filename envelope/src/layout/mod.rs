@@ -1,0 +1,264 @@
+//! The planner: from a workspace and what the worktree holds, the mounts inside the worktree.
+//!
+//! It reads the disk only through [`Disk`], and changes nothing. What HEAD says decides what may be
+//! shown; the disk only says which of it exists.
+
+mod published;
+mod zones;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use sb_runtime::plan::{Mount, MountKind};
+use sb_shared::{Error, Result, path};
+
+pub(crate) use zones::{Task, Zones};
+
+use self::zones::{Right, Zone};
+use crate::disk::{Disk, Found};
+use crate::pattern::{self, Patterns};
+
+/// The `why` of a stand-in.
+pub(crate) const STAND_IN: &str = "an empty stand-in for a hidden package's target";
+
+/// From this many hidden packages in one folder, one mount hides them all.
+const CROWD: usize = 16;
+
+pub(crate) struct Layout {
+    pub(crate) mounts: Vec<Mount>,
+    pub(crate) hidden_packages: usize,
+    /// Whether the repository's history may hold something that the envelope hides.
+    pub(crate) hides_source: bool,
+    pub(crate) warnings: Vec<String>,
+}
+
+/// `empty_file` stands in for files that must exist and show nothing.
+pub(crate) fn lay_out(
+    task: Task<'_>,
+    disk: &(impl Disk + ?Sized),
+    worktree: &Path,
+    empty_file: &Path,
+) -> Result<Layout> {
+    let mut planner = Planner {
+        task,
+        disk,
+        empty_file,
+        zones: Zones::of(task)?,
+        patterns: Patterns::default(),
+        spots: BTreeMap::new(),
+        hides_source: false,
+        warnings: Vec::new(),
+    };
+    planner.follow_seals()?;
+    planner.grant_reads()?;
+    planner.add_vite_cache()?;
+    planner.guard_submodules()?;
+    planner.place_zones()?;
+    planner.group_crowds()?;
+    let hidden_packages = planner.publish()?;
+    let Planner { spots, hides_source, warnings, .. } = planner;
+    let hides_source = hides_source || hidden_packages > 0;
+    Ok(Layout { mounts: into_mounts(spots, worktree), hidden_packages, hides_source, warnings })
+}
+
+struct Planner<'a, D: ?Sized> {
+    task: Task<'a>,
+    disk: &'a D,
+    empty_file: &'a Path,
+    zones: Zones<'a>,
+    patterns: Patterns,
+    spots: BTreeMap<PathBuf, Spot>,
+    hides_source: bool,
+    warnings: Vec<String>,
+}
+
+/// A mount without its path.
+struct Spot {
+    kind: MountKind,
+    source: Option<PathBuf>,
+    why: &'static str,
+}
+
+impl<D: Disk + ?Sized> Planner<'_, D> {
+    fn put(&mut self, path: impl Into<PathBuf>, kind: MountKind, why: &'static str) {
+        self.spots.insert(path.into(), Spot { kind, source: None, why });
+    }
+
+    fn put_empty_file(&mut self, path: &Path, why: &'static str) {
+        let source = Some(self.empty_file.to_owned());
+        self.spots.insert(path.to_owned(), Spot { kind: MountKind::Read, source, why });
+    }
+
+    /// Shows a path read-only, or a link as the link, unless it is shown already.
+    fn show(&mut self, path: PathBuf, found: Found, why: &'static str) -> Result<()> {
+        let source = (found == Found::Link).then(|| self.disk.link_target(&path)).transpose()?;
+        let kind = if source.is_some() { MountKind::Link } else { MountKind::Read };
+        let spot =
+            self.spots.entry(path).or_insert(Spot { kind: MountKind::Hide, source: None, why });
+        if spot.kind == MountKind::Hide {
+            *spot = Spot { kind, source, why };
+        }
+        Ok(())
+    }
+
+    /// An index may be a link to another place in the worktree. Following it can only hide more.
+    fn follow_seals(&mut self) -> Result<()> {
+        for sealed in self.task.workspace.sealed.keys().map(|path| path.as_path()) {
+            if self.disk.find(sealed)? != Found::Link {
+                continue;
+            }
+            let target = pattern::follow(sealed, self.disk.link_target(sealed)?);
+            match target.filter(|target| !self.task.component.starts_with(target)) {
+                Some(target) => self.zones.seal(target.as_path()),
+                None => self.warnings.push(format!(
+                    "{} is a link, and what it leads to is not sealed",
+                    path::text(sealed)
+                )),
+            }
+        }
+        Ok(())
+    }
+
+    /// Vite compiles its configuration into the nearest `node_modules`, which may not be the component's.
+    fn add_vite_cache(&mut self) -> Result<()> {
+        let component = self.task.component.as_path();
+        if !self.task.workspace.package(component).is_some_and(|it| it.is_javascript()) {
+            return Ok(());
+        }
+        for modules in component.ancestors().map(|dir| dir.join("node_modules")) {
+            let right = self.zones.right(&modules);
+            if !right.is_veil() && self.disk.find(&modules)? == Found::Directory {
+                if right == Right::Read {
+                    self.zones.set(modules.join(".vite-temp"), Right::Scratch, "Vite's cache");
+                }
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// The caller's own `git status` would enter a repository made in a submodule's empty place, and
+    /// run what its configuration names.
+    fn guard_submodules(&mut self) -> Result<()> {
+        for path in self.task.workspace.submodules.iter().map(|path| path.as_path()) {
+            if self.zones.is_writable(path)
+                && self.disk.find(path)? == Found::Directory
+                && self.disk.list(path)?.is_empty()
+            {
+                self.zones.set(path, Right::Read, "a submodule that is not checked out");
+            }
+        }
+        Ok(())
+    }
+
+    fn place_zones(&mut self) -> Result<()> {
+        let map = std::mem::take(&mut self.zones.map);
+        let placed = map.iter().try_for_each(|(path, zone)| self.place(path, *zone));
+        self.zones.map = map;
+        placed?;
+        let parent = self.task.component.as_path().parent().unwrap_or(Path::new(""));
+        match self.zones.map.get(parent) {
+            Some(zone) if zone.right == Right::HideFolders => self.show_own_files(parent),
+            _ => Ok(()),
+        }
+    }
+
+    fn place(&mut self, path: &Path, Zone { right, why }: Zone) -> Result<()> {
+        let found = self.disk.find(path)?;
+        match (right, found) {
+            (Right::Write, Found::Directory | Found::File) => self.put(path, MountKind::Write, why),
+            (Right::Read, Found::Directory) => self.put(path, MountKind::Read, why),
+            (Right::Scratch, Found::Directory | Found::Absent) => {
+                self.put(path, MountKind::Scratch, why)
+            }
+            (Right::Seal, Found::File) => self.put_empty_file(path, why),
+            (Right::HidePackage | Right::HideFolders | Right::Seal, Found::Directory) => {
+                self.put(path, MountKind::Hide, why);
+            }
+            (Right::HidePackage | Right::Read, Found::Link | Found::BehindLink)
+            | (Right::Seal, Found::BehindLink) => return Err(redirected(path)),
+            (Right::Write | Right::Scratch, _) => {
+                let state = if found == Found::Absent {
+                    "does not exist"
+                } else {
+                    "is not a plain directory"
+                };
+                self.warnings
+                    .push(format!("{} ({why}) {state}, so it is left as it is", path::text(path)));
+            }
+            _ => {}
+        }
+        if right == Right::Seal {
+            let mut sealed = self.task.workspace.sealed.iter();
+            let is_untracked = sealed.any(|(it, is_tracked)| it.as_path() == path && !is_tracked);
+            self.hides_source |= !is_untracked;
+        }
+        Ok(())
+    }
+
+    fn show_own_files(&mut self, parent: &Path) -> Result<()> {
+        for (name, &found) in self.disk.list(parent)?.iter() {
+            let path = parent.join(name);
+            let right = self.zones.right(&path);
+            if found == Found::Directory {
+                self.hides_source |= right.is_veil();
+            } else if right == Right::HideFolders {
+                self.show(path, found, "a file of the component's parent")?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Hides a read-only folder that is mostly packages, and shows the rest of it again.
+    fn group_crowds(&mut self) -> Result<()> {
+        let mut counts = BTreeMap::<_, usize>::new();
+        for (path, _) in self.spots.iter().filter(|(_, spot)| spot.kind == MountKind::Hide) {
+            *counts.entry(path.parent().unwrap_or(path)).or_default() += 1;
+        }
+        counts.retain(|dir, count| *count >= CROWD && !self.zones.map.contains_key(*dir));
+        let crowds: Vec<_> =
+            counts.into_iter().map(|(dir, count)| (dir.to_owned(), count)).collect();
+        for (dir, count) in crowds {
+            let (listing, zone) = (self.disk.list(&dir)?, self.zones.at(&dir).1);
+            if zone.right != Right::Read || listing.len() > 2 * count {
+                continue;
+            }
+            for (name, &found) in listing.iter() {
+                if !self.spots.contains_key(&dir.join(name)) {
+                    self.show(dir.join(name), found, zone.why)?;
+                }
+            }
+            self.put(dir, MountKind::Hide, "other packages");
+        }
+        Ok(())
+    }
+}
+
+fn redirected(path: &Path) -> Error {
+    let path = path::text(path);
+    Error::invalid(format!(
+        "{path} cannot be hidden or protected: it is, or lies behind, a symbolic link"
+    ))
+    .with_hint("put the directory back as it is at HEAD, or commit its new place")
+}
+
+/// Leaves out each mount that says no more than the one above it.
+fn into_mounts(spots: BTreeMap<PathBuf, Spot>, worktree: &Path) -> Vec<Mount> {
+    let mut mounts = Vec::with_capacity(spots.len());
+    let mut above: Vec<(PathBuf, MountKind)> = Vec::new();
+    for (path, Spot { kind, source, why }) in spots {
+        while above.pop_if(|(dir, _)| !path.starts_with(dir)).is_some() {}
+        let outer = above.last().map(|(_, kind)| *kind);
+        let is_redundant = match kind {
+            MountKind::Link => outer != Some(MountKind::Hide),
+            _ => outer == Some(kind) && source.is_none(),
+        };
+        if !is_redundant {
+            let absolute =
+                if above.is_empty() { worktree.to_owned() } else { worktree.join(&path) };
+            mounts.push(Mount { source, ..Mount::new(kind, absolute, why) });
+            above.push((path, kind));
+        }
+    }
+    mounts
+}

@@ -1,0 +1,150 @@
+//! The packages of one kind: which directories they are, and which of them depend on which.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use sb_shared::path::RelativePath;
+use sb_shared::{Error, Result};
+
+use super::kind::{Format, Manifest, Target, Want};
+use super::{Need, uncommitted};
+use crate::git::Tree;
+use crate::pattern::{self, Pattern};
+
+const MAX_COMPONENTS: usize = 20_000;
+
+pub(super) type Names = BTreeMap<String, RelativePath>;
+
+pub(super) struct Member {
+    pub(super) manifest: Manifest,
+    /// Of the manifest's bytes.
+    pub(super) checksum: u64,
+}
+
+pub(super) type Members = BTreeMap<RelativePath, Member>;
+
+pub(super) fn check_count(count: usize) -> Result<()> {
+    if count > MAX_COMPONENTS {
+        let message =
+            format!("the workspace has {count} components; the limit is {MAX_COMPONENTS}");
+        return Err(Error::invalid(message).with_hint("narrow the workspace's globs"));
+    }
+    Ok(())
+}
+
+/// Reads the manifests that these directories have.
+pub(super) fn read(
+    tree: &Tree,
+    format: &dyn Format,
+    dirs: impl IntoIterator<Item = RelativePath>,
+) -> Result<Members> {
+    let (mut found, mut entries) = (Vec::new(), Vec::new());
+    for dir in dirs {
+        let file = dir.as_path().join(format.traits().manifest);
+        if let Some(entry) = tree.file(&file)? {
+            found.push((dir, file));
+            entries.push(entry);
+        }
+    }
+    let parse = |((dir, file), bytes): ((RelativePath, PathBuf), Vec<u8>)| {
+        let checksum = uncommitted::of_bytes(&bytes);
+        let name = format!("{} at HEAD", sb_shared::path::text(file));
+        let manifest = format.parse(dir.as_path(), &name, bytes)?;
+        Ok((dir, Member { manifest, checksum }))
+    };
+    found.into_iter().zip(tree.read(&entries)?).map(parse).collect()
+}
+
+/// The directories below the root that hold a file named `manifest` and that the globs take.
+pub(super) fn matching(tree: &Tree, manifest: &str, globs: &[String]) -> Result<Vec<RelativePath>> {
+    let rules: Vec<_> = globs.iter().filter_map(|glob| rule(glob, manifest)).collect();
+    let files = tree.entries().iter().map(|entry| &entry.path).filter(|file| {
+        let path = file.as_path();
+        file.as_bytes().ends_with(manifest.as_bytes())
+            && path.ends_with(manifest)
+            && !path.iter().any(|segment| segment == "node_modules")
+            && rules.iter().rfind(|(_, it)| it.matches(path)).is_some_and(|(takes, _)| *takes)
+    });
+    let dirs: Vec<_> = files.filter_map(RelativePath::parent).filter(|it| !it.is_root()).collect();
+    check_count(dirs.len())?;
+    Ok(dirs)
+}
+
+/// Whether a glob takes or excludes, and the manifests that it matches.
+fn rule(glob: &str, manifest: &str) -> Option<(bool, Pattern)> {
+    let bare = glob.trim_start_matches('!');
+    let takes = (glob.len() - bare.len()).is_multiple_of(2);
+    // An extended glob such as `@(a|b)` is taken as `*`: to hide too much is the safe mistake.
+    let is_extended =
+        |segment: &str| ["@(", "!(", "+(", "?(", "*("].iter().any(|it| segment.contains(it));
+    let segments =
+        bare.split(['/', '\\']).map(|it| if takes && is_extended(it) { "*" } else { it });
+    let dir = pattern::resolve(Path::new(""), segments.collect::<PathBuf>())?;
+    Some((takes, Pattern::new(&dir.as_path().join(manifest))))
+}
+
+/// Adds whatever members depend on by path, and so on.
+pub(super) fn adopt(tree: &Tree, format: &dyn Format, members: &mut Members) -> Result<()> {
+    let mut tried: BTreeSet<_> = members.keys().cloned().collect();
+    loop {
+        let root = members.get(&RelativePath::default());
+        let aliases = root.map_or(&[][..], |root| &root.manifest.aliases);
+        let shared: BTreeMap<_, _> = aliases.iter().map(|(name, path)| (name, path)).collect();
+        let wants = members.values().flat_map(|member| &member.manifest.wants);
+        let paths = wants.filter_map(|want| match &want.target {
+            Target::Path(path) => Some(path),
+            Target::Name(name) => shared.get(name).copied(),
+        });
+        let new: Vec<_> = paths.filter(|path| tried.insert((*path).clone())).cloned().collect();
+        if new.is_empty() {
+            return Ok(());
+        }
+        members.append(&mut read(tree, format, new)?);
+    }
+}
+
+pub(super) fn names(members: &Members) -> Names {
+    let mut names = Names::new();
+    for (dir, Member { manifest, .. }) in members {
+        let aliases = manifest.aliases.iter().filter(|(_, path)| dir.is_root() || path == dir);
+        names.extend(aliases.cloned());
+        names.extend(manifest.name.clone().map(|name| (name, dir.clone())));
+    }
+    names
+}
+
+/// The wants that stay in the repository.
+pub(super) fn needs(wants: &[Want], names: &Names) -> BTreeSet<Need> {
+    let need = |want: &Want| {
+        let path = match &want.target {
+            Target::Path(path) => path,
+            Target::Name(name) => names.get(name)?,
+        };
+        Some(Need { path: path.clone(), dev: want.dev })
+    };
+    wants.iter().filter_map(need).collect()
+}
+
+/// What each member's source imports from the others.
+pub(super) fn imported(
+    tree: &Tree,
+    format: &dyn Format,
+    members: &Members,
+    names: &Names,
+) -> Result<BTreeMap<RelativePath, BTreeSet<Need>>> {
+    let mut imported = BTreeMap::<_, BTreeSet<_>>::new();
+    if members.len() < 2 {
+        return Ok(imported);
+    }
+    for (file, want) in format.imports(tree)? {
+        let Target::Name(name) = &want.target else { continue };
+        let mut prefixes =
+            std::iter::successors(Some(&name[..]), |it| Some(it.rsplit_once('/')?.0));
+        let Some(path) = prefixes.find_map(|prefix| names.get(prefix)) else { continue };
+        let mut dirs = std::iter::successors(file.parent(), RelativePath::parent);
+        if let Some(owner) = dirs.find(|dir| members.contains_key(dir)).filter(|it| it != path) {
+            imported.entry(owner).or_default().insert(Need { path: path.clone(), dev: want.dev });
+        }
+    }
+    Ok(imported)
+}

@@ -1,0 +1,66 @@
+//! Notices working manifests that declare something other than HEAD's, in order to warn.
+//!
+//! The checksums are not cryptographic: a collision loses a warning, and widens nothing.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+
+use sb_shared::{output, path};
+
+use super::kind::Manifest;
+use super::members::{self, Names};
+use super::{Facet, Package, Workspace};
+use crate::disk;
+
+/// The same for LF and CRLF, since git may convert between them.
+pub(super) fn of_bytes(bytes: &[u8]) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    bytes.split(|&byte| byte == b'\r').for_each(|part| hasher.write(part));
+    hasher.finish()
+}
+
+/// Takes the wants out of a manifest, since only those that stay in the repository matter.
+pub(super) fn of_meaning(manifest: &mut Manifest, names: &Names) -> u64 {
+    let needs = members::needs(&std::mem::take(&mut manifest.wants), names);
+    let mut hasher = DefaultHasher::new();
+    (needs, &*manifest).hash(&mut hasher);
+    hasher.finish()
+}
+
+pub(super) fn warn(workspace: &Workspace, worktree: &Path) {
+    let indexes = workspace.indexes.iter().filter(|(file, committed)| {
+        disk::read_plain(&worktree.join(file)).as_deref().map(of_bytes) != **committed
+    });
+    let mut changed: Vec<PathBuf> = indexes.map(|(file, _)| file.into()).collect();
+    for package in &workspace.packages {
+        let facets = package.facets.iter();
+        changed.extend(facets.filter_map(|it| changed_manifest(workspace, worktree, package, it)));
+    }
+    if !changed.is_empty() {
+        output::warn(format_args!(
+            "uncommitted declarations in {} have no effect: they are read from HEAD; \
+             review and commit them to apply them",
+            crate::words::some_of(changed.iter().map(path::text))
+        ));
+    }
+}
+
+fn changed_manifest(
+    workspace: &Workspace,
+    worktree: &Path,
+    package: &Package,
+    facet: &Facet,
+) -> Option<PathBuf> {
+    let format = facet.kind.format()?;
+    let name = format.traits().manifest;
+    let file = package.path.as_path().join(name);
+    let (of_committed_bytes, of_committed_meaning) = facet.checksums;
+    let bytes = disk::read_plain(&worktree.join(&file))?;
+    if of_bytes(&bytes) == of_committed_bytes {
+        return None;
+    }
+    let names = workspace.names.get(name)?;
+    let working = format.parse(package.path.as_path(), name, bytes).ok();
+    let meaning = working.map(|mut manifest| of_meaning(&mut manifest, names));
+    (meaning != Some(of_committed_meaning)).then_some(file)
+}
