@@ -7,7 +7,6 @@ mod attest;
 mod checks;
 mod cli;
 mod commands;
-mod container;
 mod evidence;
 mod journal;
 mod kind;

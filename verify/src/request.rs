@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use crate::container;
 use sb_runtime::Runtime;
+use sb_runtime::container;
 use sb_runtime::select::SelectOptions;
 use sb_shared::digest::Digest;
 use sb_shared::git::ObjectId;

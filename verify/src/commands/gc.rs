@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use crate::container;
+use sb_runtime::container;
 use sb_runtime::select::{self, RuntimeName, SelectOptions};
 use sb_shared::digest::Digest;
 use sb_shared::process::interrupt;

@@ -6,7 +6,7 @@ use std::io::BufReader;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::container;
+use sb_runtime::container;
 use sb_runtime::{Captured, Cut, Exit, Job, Sandbox, Streams};
 use sb_shared::{IoContext, Result};
 
