@@ -5,6 +5,7 @@ mod driver;
 mod exec_command;
 pub mod grant;
 mod job;
+mod kernel;
 mod limits;
 mod network;
 pub mod options;

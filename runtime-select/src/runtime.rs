@@ -8,7 +8,7 @@ use crate::driver::{self, Driver, Sandbox, Streams};
 use crate::plan::{MountKind, Plan};
 use crate::select::{self, SelectOptions, Selection};
 use crate::view::{Layout, View};
-use crate::{Job, network};
+use crate::{Job, kernel, network};
 
 /// May be shared between threads.
 pub struct Runtime {
@@ -68,9 +68,7 @@ impl Runtime {
     /// Fits a plan to the driver and the policy, and gives its view.
     fn admit(&self, plan: &mut Plan) -> Result<View> {
         let root = self.driver.root(&self.selection)?;
-        if !self.driver.has_overlays() {
-            self.do_without_overlays(plan);
-        }
+        self.fit_throwaways(plan);
         let view = View::over(root.clone(), plan)?;
         let admitted = self.selection.admit(plan, view.mounts())?;
         plan.limits = admitted.limits;
@@ -82,8 +80,13 @@ impl Runtime {
     }
 
     /// A copy means the same as an overlay, but takes time and memory, which a cache is not worth.
-    fn do_without_overlays(&self, plan: &mut Plan) {
+    fn fit_throwaways(&self, plan: &mut Plan) {
         for mount in plan.mounts.iter_mut().filter(|mount| mount.kind == MountKind::Throwaway) {
+            // Before 6.6 a tmpfs has no user attributes, so an overlay on one cannot replace a
+            // directory of its source. A cache can live with that; a build cannot.
+            if self.driver.has_overlays() && (mount.or_read || kernel::is_at_least(6, 6)) {
+                continue;
+            }
             mount.kind = MountKind::Copy;
             if std::mem::take(&mut mount.or_read) {
                 let (path, runtime) = (path::text(&mount.path), self.selection.runtime().as_str());

@@ -77,10 +77,7 @@ fn mechanism(limit: Limit, place: Option<&Place>) -> Mechanism {
 
 /// `RLIMIT_NPROC` never binds root, and before Linux 5.14 it counted the user's processes outside too.
 fn counts_processes_by_namespace() -> bool {
-    let system = rustix::system::uname();
-    let release = system.release().to_string_lossy();
-    let mut numbers = release.split('.').map_while(|number| number.parse::<u32>().ok());
-    !getuid().is_root() && (numbers.next(), numbers.next()) >= (Some(5), Some(14))
+    !getuid().is_root() && crate::kernel::is_at_least(5, 14)
 }
 
 /// The cgroups and rlimits of one sandbox. Drop it after the sandbox's last process has been reaped.
