@@ -45,7 +45,7 @@ fn sb_seed_clones_a_private_repository_with_no_token_inside() {
         let script = r#"sb-seed ensure seed.json --root ws; cat ws/app/file; echo "[$API_TOKEN]"; env
             cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline || true
             find . ~ /tmp /run /dev/shm -type f -exec cat {} +
-            if (: < /proc/1/mem) && ! grep -q bwrap /proc/1/comm; then exit 9; fi"#;
+            if (: < /proc/1/mem); then exit 9; fi"#;
         let ran = brokered(sandboxes, (&server, &identity), "--env API_TOKEN", script).run().ok();
         let ran = ran.prints("content\n[sb-brokered]");
         assert!(!format!("{}{}", ran.stdout, ran.stderr).contains(TOKEN), "{ran:?}");

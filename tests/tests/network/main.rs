@@ -9,11 +9,11 @@ mod server;
 
 use std::process::Command;
 
-use sb_tests::{World, for_each_user};
+use sb_tests::{World, for_each_user, has_programs};
 
 /// The runtimes whose network the launcher connects.
 fn runtimes() -> impl Iterator<Item = &'static str> {
-    ["builtin"].into_iter()
+    ["builtin"].into_iter().chain(has_programs(&["bwrap"]).then_some("bwrap"))
 }
 
 /// Runs a test as each user on each runtime.
