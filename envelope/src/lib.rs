@@ -28,6 +28,9 @@ use crate::cli::{Action, Cli};
 
 #[doc(hidden)]
 pub fn main() -> ExitCode {
+    if let Some(status) = sb_runtime::steward() {
+        return status;
+    }
     match parse::<Cli>(&[&["run"]]).map(|cli| cli.action) {
         Err(status) => status,
         Ok(Action::Run(run)) => {
