@@ -30,14 +30,17 @@ pub(super) fn around(program: &Path, home: Option<&Path>) -> Vec<PathBuf> {
     let Some(prefix) = prefix_of(program) else { return vec![program.to_owned()] };
     let markers = MARKERS.iter().flat_map(|marker| matching(prefix.join(marker)));
     let mut markers: Vec<_> = markers.filter(|marker| marker.exists()).collect();
-    // These hold much else.
-    let is_shared =
-        home.is_some_and(|home| home.starts_with(prefix) || prefix == home.join(".local"));
-    if markers.is_empty() || is_shared || prefix.join(".git").exists() {
+    if markers.is_empty() || is_shared(prefix, home) {
         markers.push(program.to_owned());
         return markers;
     }
     vec![prefix.to_owned()]
+}
+
+/// Whether a directory holds much else than an installation: the home, or someone's project.
+pub(super) fn is_shared(prefix: &Path, home: Option<&Path>) -> bool {
+    home.is_some_and(|home| home.starts_with(prefix) || prefix == home.join(".local"))
+        || prefix.join(".git").exists()
 }
 
 /// The directory above the `bin` that holds a program.

@@ -122,11 +122,23 @@ pub(super) const MANAGERS: &[Manager] = &[
         }),
         ..plain("mise", "${MISE_DATA_DIR:-${XDG_DATA_HOME}/mise}", "installs", 2)
     },
+    Manager {
+        shims: Some(Shims {
+            directory: Some(""),
+            dispatcher: None,
+            root_variable: "PNPM_HOME",
+            parts: &[".tools", "global", "nodejs_current"],
+            programs: &["node"],
+            variables: &[],
+            selectors: &[],
+            private: &[],
+        }),
+        ..plain("pnpm", "${PNPM_HOME:-${XDG_DATA_HOME}/pnpm}", "nodejs", 1)
+    },
     plain("nvm", "${NVM_DIR:-~/.nvm}", "versions/node", 1),
     plain("nvm", "${XDG_CONFIG_HOME}/nvm", "versions/node", 1),
     plain("fnm", "${FNM_DIR:-${XDG_DATA_HOME}/fnm}", "node-versions", 2),
     plain("fnm", "~/.fnm", "node-versions", 2),
-    plain("pnpm", "${PNPM_HOME:-${XDG_DATA_HOME}/pnpm}", "nodejs", 1),
     plain("uv", "${UV_PYTHON_INSTALL_DIR:-${XDG_DATA_HOME}/uv/python}", "", 1),
     plain("rye", "${RYE_HOME:-~/.rye}", "py", 1),
     plain("SDKMAN", "${SDKMAN_DIR:-~/.sdkman}", "candidates", 2),

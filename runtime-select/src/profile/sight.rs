@@ -17,6 +17,8 @@ pub(super) struct Sight<'a> {
     planned: Vec<&'a Mount>,
     base: View,
     untrusted: Vec<PathBuf>,
+    /// The repository's other trees, which an envelope hides whether or not its plan says so yet.
+    other_trees: Vec<PathBuf>,
     added: Additions,
 }
 
@@ -39,15 +41,21 @@ impl<'a> Sight<'a> {
         let mut untrusted = request.untrusted.to_vec();
         untrusted.extend(writable.filter_map(Mount::host_path).map(Path::to_owned));
         untrusted.extend(store::cache_dir().ok().and_then(|dir| dir.canonicalize().ok()));
+        let mut other_trees = Vec::new();
         match request.purpose {
-            Purpose::Work(work) => untrusted
-                .extend([work.worktree].into_iter().chain(work.main_tree).map(Path::to_owned)),
-            Purpose::Check { tree } => untrusted.push(tree.to_owned()),
-            // A plan may start in a worktree of which this run writes only a part.
+            Purpose::Work(work) => {
+                other_trees.extend(work.main_tree.map(Path::to_owned));
+                other_trees.extend_from_slice(request.untrusted);
+                untrusted.extend(other_trees.iter().cloned().chain([work.worktree.to_owned()]));
+            }
+            Purpose::Check { tree } => {
+                untrusted.extend(relocated(plan).chain([tree]).map(Path::to_owned));
+            }
             Purpose::Command if base.home().starts_with(&plan.cwd) => {}
+            // A plan may start in a worktree of which this run writes only a part.
             Purpose::Command => untrusted.push(plan.cwd.clone()),
         }
-        Ok(Self { plan, planned, base, untrusted, added: Additions::default() })
+        Ok(Self { plan, planned, base, untrusted, other_trees, added: Additions::default() })
     }
 
     pub(super) fn plan(&self) -> &'a Plan {
@@ -91,7 +99,18 @@ impl<'a> Sight<'a> {
         let is_planned = |mount: &Mount| {
             self.planned(&mount.path).is_some() && self.based(&mount.path).is_none()
         };
-        !self.sees(real) && self.mount_at(real).is_some_and(is_planned)
+        !self.sees(real) && self.mount_at(real).is_none_or(is_planned)
+    }
+
+    /// Whether the plan shows a real path of the host at another place.
+    pub(super) fn is_relocated(&self, real: &Path) -> bool {
+        self.is_untrusted(real) && relocated(self.plan).any(|source| real.starts_with(source))
+    }
+
+    /// The host's path for one inside the sandbox, if the plan mounts it from elsewhere.
+    pub(super) fn source_of(&self, inside: &Path) -> Option<PathBuf> {
+        let mount = self.mount_at(inside).filter(|mount| mount.source.is_some())?;
+        Some(mount.host_path()?.iter().chain(inside.strip_prefix(&mount.path).ok()?).collect())
     }
 
     /// Whether the plan itself makes a real path writable.
@@ -100,10 +119,18 @@ impl<'a> Sight<'a> {
         nearest.is_some_and(|mount| mount.kind == MountKind::Write)
     }
 
+    /// `None` means that the path lies in another tree of the repository.
     fn mount_at(&self, real: &Path) -> Option<&Mount> {
-        real.ancestors().find_map(|dir| {
-            self.planned(dir).or_else(|| self.added.mounts.get(dir)).or_else(|| self.based(dir))
-        })
+        for dir in real.ancestors() {
+            let own = self.planned(dir).or_else(|| self.added.mounts.get(dir));
+            if own.is_some() || self.other_trees.iter().any(|tree| tree == dir) {
+                return own;
+            }
+            if let Some(mount) = self.based(dir) {
+                return Some(mount);
+            }
+        }
+        None
     }
 
     fn planned(&self, path: &Path) -> Option<&Mount> {
@@ -172,6 +199,11 @@ impl<'a> Sight<'a> {
         }
         self.added
     }
+}
+
+/// The host's directories that a plan shows at another place.
+fn relocated(plan: &Plan) -> impl Iterator<Item = &Path> {
+    plan.mounts.iter().filter_map(|mount| mount.host_path().filter(|source| *source != mount.path))
 }
 
 impl Additions {

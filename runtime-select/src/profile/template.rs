@@ -157,6 +157,8 @@ impl<'a> Variables<'a> {
             ("SB_MAIN_TREE", Purpose::Work(work)) => work.main_tree.map(Path::to_owned),
             (BUILD_DIR, Purpose::Work(work)) => Some(build_dir(&work)),
             (BUILD_DIR, Purpose::Check { .. }) => Some(CHECK_BUILD_DIR.into()),
+            // Go keeps its modules in the first of these.
+            ("GOPATH", _) => callers(name).and_then(|list| std::env::split_paths(&list).next()),
             _ if name.starts_with("SB_") => None,
             _ => callers(name),
         };

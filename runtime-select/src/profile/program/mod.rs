@@ -3,7 +3,9 @@
 //! With the home emptied, a search of `PATH` would quietly go on to the system's version. So a
 //! program is either shown with all that it needs, or reported.
 
+mod obstacle;
 mod shims;
+mod wanted;
 
 use std::cell::OnceCell;
 use std::collections::VecDeque;
@@ -12,24 +14,16 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::Access;
-use sb_shared::{Error, Result, output, path};
+use sb_shared::{Result, path};
 
+use self::obstacle::Obstacle;
+use self::wanted::Wanted;
 use super::definition::Loaded;
 use super::managers::{MANAGERS, Manager};
 use super::sight::Sight;
 use super::template::Variables;
 use super::{Purpose, installation};
 use crate::grant::Chain;
-
-/// A program to look for.
-#[derive(Clone)]
-struct Wanted {
-    name: PathBuf,
-    /// The file that names it, if a sandbox could have written that.
-    suspect: Option<PathBuf>,
-    /// The sandbox is of no use without it.
-    required: bool,
-}
 
 /// A manager's root that exists.
 struct Root {
@@ -48,7 +42,7 @@ pub(super) struct Resolver<'a, 'p> {
     managed: Vec<&'static str>,
     queue: VecDeque<Wanted>,
     /// What cannot be shown unless another program brings it into sight.
-    obstacles: Vec<(Wanted, PathBuf, String)>,
+    obstacles: Vec<Obstacle>,
 }
 
 impl<'a, 'p: 'a> Resolver<'a, 'p> {
@@ -76,22 +70,22 @@ impl<'a, 'p: 'a> Resolver<'a, 'p> {
         let listed = profiles.iter().flat_map(|loaded| &loaded.profile.programs);
         let listed = listed.filter_map(|name| Some((name.expand(self.variables)?.into(), false)));
         let wanted = commands.iter().map(|name| (name.into(), true)).chain(listed);
-        self.queue =
-            wanted.map(|(name, required)| Wanted { name, suspect: None, required }).collect();
+        self.queue = wanted.map(|(name, required)| Wanted::new(name, required)).collect();
 
         let mut found = Vec::new();
         let mut done: Vec<Wanted> = Vec::new();
         while let Some(wanted) = self.queue.pop_front() {
             let is_command = found.len() < commands.len();
-            if !is_command && done.iter().any(|earlier| earlier.covers(&wanted)) {
-                continue;
+            if is_command || !done.iter().any(|earlier| earlier.covers(&wanted)) {
+                let real = self.show_program(&wanted);
+                found.extend(is_command.then_some(real));
+                done.push(wanted);
             }
-            let chain = self.find(&wanted.name);
-            if let Some(chain) = &chain {
-                self.show_program(&wanted, chain);
+            while self.queue.is_empty()
+                && let Some(cleared) = self.take_cleared()
+            {
+                self.show_program(&cleared);
             }
-            found.extend(is_command.then(|| chain.map(|chain| chain.real)));
-            done.push(wanted);
         }
         self.report_obstacles().map(|()| found)
     }
@@ -100,86 +94,92 @@ impl<'a, 'p: 'a> Resolver<'a, 'p> {
         let is_program =
             |file: &PathBuf| rustix::fs::access(file, Access::EXEC_OK).is_ok() && file.is_file();
         let file = if name.as_os_str().as_bytes().contains(&b'/') {
-            Some(self.cwd.join(name)).filter(is_program)
+            let inside = path::normalize(&self.sight.plan().cwd.join(name));
+            self.sight.source_of(&inside).or_else(|| Some(self.cwd.join(name))).filter(is_program)
         } else {
             self.search.iter().map(|dir| dir.join(name)).find(is_program)
         };
         Chain::follow(&file?).ok()?
     }
 
-    fn show_program(&mut self, wanted: &Wanted, chain: &Chain) {
+    /// Shows a program as far as it may be, and gives its real path.
+    fn show_program(&mut self, wanted: &Wanted) -> Option<PathBuf> {
+        let chain = self.find(&wanted.name)?;
         let why = format!("the installation of {}", path::text(&wanted.name));
         let mut wanted = wanted.clone();
-        let mut suspected = wanted.suspect.is_some();
-        let links = chain.links.iter().map(|(link, _)| link);
-        for step in links.chain([&chain.real]) {
+        let links = chain.links.iter().map(|(link, _)| (link, false));
+        for (step, is_end) in links.chain([(&chain.real, true)]) {
             if self.sight.is_untrusted(step) {
                 wanted.suspect.get_or_insert_with(|| step.clone());
             }
-            if !self.show_step(&wanted, suspected, step, chain, &why) {
-                return;
+            if let Err(reason) = self.show_step(&wanted, step, is_end, &why) {
+                self.obstruct(&wanted, step, reason);
+                return Some(chain.real);
             }
-            suspected = wanted.suspect.is_some();
         }
-        self.sight.add_links(chain, &why);
-        for name in installation::interpreters(&chain.real) {
-            let suspect = self.sight.is_untrusted(&chain.real).then(|| chain.real.clone());
-            self.queue.push_back(Wanted { name, suspect, required: wanted.required });
-        }
+        let links = chain.links.iter().filter(|(link, _)| !self.is_elsewhere(link));
+        self.sight.add_links(&Chain { links: links.cloned().collect(), ..chain.clone() }, &why);
+        let interpreters = installation::interpreters(&chain.real).into_iter();
+        self.queue.extend(interpreters.filter_map(|name| wanted.leading_to(name)));
+        Some(chain.real)
     }
 
-    /// Shows what one link of a chain, or its end, belongs to. It is `suspected` if a sandbox could
-    /// have chosen it. Returns whether the chain may be followed further.
+    /// Shows what one link of a chain, or its end, belongs to; or says why it may not be shown.
     fn show_step(
         &mut self,
         wanted: &Wanted,
-        suspected: bool,
         step: &Path,
-        chain: &Chain,
+        is_end: bool,
         why: &str,
-    ) -> bool {
-        let is_end = step == chain.real;
-        let in_tree = matches!(self.purpose, Purpose::Check { tree } if step.starts_with(tree));
-        if self.sight.is_withheld(step) && !in_tree {
-            self.obstruct(wanted, step, "which this sandbox hides".to_owned());
-            return false;
+    ) -> Result<(), String> {
+        if self.is_elsewhere(step) {
+            self.show_venv(wanted, step, why);
+            return Ok(());
         }
-        let known = self.show_shims(wanted, step, is_end) | self.show_known(step, is_end, why);
-        let is_unseen = !known && !in_tree && !self.sight.sees(step);
-        if let Some(suspect) = wanted.suspect.as_ref().filter(|_| is_unseen && suspected)
-            && (is_end || !self.is_on_path(step))
-        {
-            let suspect = path::text(suspect);
-            let reason = format!("by way of {suspect}, which a sandbox could have written");
-            self.obstruct(wanted, step, reason);
-            return false;
+        if self.sight.is_withheld(step) {
+            return Err("which this sandbox hides".to_owned());
         }
-        // In a tree that a sandbox could write, the files around a program prove nothing.
-        let may_widen = !suspected && !in_tree && !self.sight.is_untrusted(step);
-        let venv = installation::prefix_of(step).filter(|dir| dir.join("pyvenv.cfg").is_file());
-        if let Some(venv) = venv {
-            if may_widen {
-                self.show_installation(venv, why);
+        let is_known = self.show_shims(wanted, step, is_end) | self.show_known(step, is_end, why);
+        let is_unseen = !is_known && !self.sight.sees(step);
+        match &wanted.suspect {
+            Some(suspect) if is_unseen && (is_end || !self.is_on_path(step)) => {
+                let suspect = path::text(suspect);
+                return Err(format!("by way of {suspect}, which a sandbox could have written"));
             }
-            self.want_base_of(venv, wanted.required);
+            _ => self.show_venv(wanted, step, why),
         }
-        if is_end && !in_tree && !self.sight.sees(step) {
+        if is_end && !self.sight.sees(step) {
             let parts = match installation::node_modules(step) {
-                _ if !may_widen => vec![step.to_owned()],
                 Some(modules) => vec![modules.to_owned()],
                 None => installation::around(step, self.home().as_deref()),
             };
             parts.iter().for_each(|part| self.show_installation(part, why));
         }
-        true
+        Ok(())
     }
 
-    fn want_base_of(&mut self, venv: &Path, required: bool) {
-        let suspect = self.sight.is_untrusted(venv).then(|| venv.join("pyvenv.cfg"));
-        let base = installation::base_interpreters(venv).into_iter().find(|file| file.is_file());
-        for name in [venv.join("bin/python")].into_iter().chain(base) {
-            self.queue.push_back(Wanted { name, suspect: suspect.clone(), required });
+    /// Whether the sandbox has this path of the host at another place, as a check has its tree.
+    fn is_elsewhere(&self, step: &Path) -> bool {
+        matches!(self.purpose, Purpose::Check { tree } if step.starts_with(tree) || self.sight.is_relocated(step))
+    }
+
+    /// Shows the virtual environment that a step lies in, if any, and asks for its base interpreter.
+    fn show_venv(&mut self, wanted: &Wanted, step: &Path, why: &str) {
+        let Some(venv) = installation::prefix_of(step) else { return };
+        let settings = venv.join("pyvenv.cfg");
+        if !settings.is_file() {
+            return;
         }
+        let mut wanted = wanted.clone();
+        if self.sight.is_untrusted(&settings) {
+            wanted.suspect = Some(settings);
+        } else if wanted.suspect.is_none() && !installation::is_shared(venv, self.home().as_deref())
+        {
+            self.show_installation(venv, why);
+        }
+        let base = installation::base_interpreters(venv).into_iter().find(|file| file.is_file());
+        let names = [venv.join("bin/python")].into_iter().chain(base);
+        self.queue.extend(names.filter_map(|name| wanted.leading_to(name)));
     }
 
     /// Whether a step lies under a known toolchain root. The installation around an end is shown.
@@ -233,42 +233,12 @@ impl<'a, 'p: 'a> Resolver<'a, 'p> {
 
     /// Whether a link is a program on `PATH`, or leads to a directory of `PATH`.
     fn is_on_path(&self, link: &Path) -> bool {
+        if self.sight.is_untrusted(link) {
+            return false;
+        }
         let chains = self.search.iter().filter_map(|dir| Chain::follow(dir).ok()?);
         chains.filter(|chain| !self.sight.is_planted(chain)).any(|chain| {
             link.parent() == Some(&chain.real) || chain.links.iter().any(|(step, _)| step == link)
         })
-    }
-
-    fn obstruct(&mut self, wanted: &Wanted, path: &Path, reason: String) {
-        self.obstacles.push((wanted.clone(), path.to_owned(), reason));
-    }
-
-    fn report_obstacles(&mut self) -> Result<()> {
-        self.obstacles.retain(|(_, path, _)| !self.sight.sees(path));
-        self.obstacles.sort_by(|a, b| (!a.0.required, &a.1).cmp(&(!b.0.required, &b.1)));
-        self.obstacles.dedup_by(|a, b| a.1 == b.1);
-        for (wanted, path, reason) in &self.obstacles {
-            let message =
-                format!("{} needs {}, {reason}", path::text(&wanted.name), path::text(path));
-            let grant = path::text(installation::prefix_of(path).unwrap_or(path));
-            let hint = match self.purpose {
-                Purpose::Check { .. } => format!("if you trust it, read {grant} in a profile"),
-                _ => format!("if you trust it, add --read {grant}"),
-            };
-            if wanted.required {
-                return Err(Error::invalid(message).with_hint(hint));
-            }
-            output::warn(format_args!("{message}; another version may run in its place: {hint}"));
-        }
-        Ok(())
-    }
-}
-
-impl Wanted {
-    /// Whether looking for `other` after this one could add nothing.
-    fn covers(&self, other: &Self) -> bool {
-        self.name == other.name
-            && (self.required || !other.required)
-            && (self.suspect.is_none() || other.suspect.is_some())
     }
 }

@@ -4,6 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::{Resolver, Root, Wanted};
+use crate::grant::Chain;
 use crate::profile::grants::matching;
 use crate::profile::managers::{MANAGERS, Manager, Shims};
 use crate::profile::{Purpose, installation};
@@ -21,8 +22,7 @@ impl<'a, 'p: 'a> Resolver<'a, 'p> {
             self.managed.push(root.manager.name);
             self.show_root(&root, shims, &why);
             self.set_variables(&root, shims);
-            let wanted = |name: &&str| Wanted { name: name.into(), suspect: None, required: false };
-            self.queue.extend(shims.programs.iter().map(wanted));
+            self.queue.extend(shims.programs.iter().map(|name| Wanted::new(name.into(), false)));
         }
         self.show_selectors(wanted, shims, &why);
         // A dispatcher starts its siblings by name: cargo starts rustc.
@@ -100,21 +100,16 @@ impl<'a, 'p: 'a> Resolver<'a, 'p> {
                     self.show_parts([file], why);
                 } else if !is_settled {
                     let reason = "which chooses its version and which this sandbox hides";
-                    self.obstruct(
-                        &Wanted { required: false, ..wanted.clone() },
-                        &file,
-                        reason.into(),
-                    );
+                    self.obstruct(&Wanted::new(wanted.name.clone(), false), &file, reason);
                 }
             }
         }
-        for name in shims.private {
-            let files =
-                self.selectors(name).into_iter().filter(|file| !self.sight.is_withheld(file));
-            for file in files.filter_map(|file| file.canonicalize().ok()).collect::<Vec<_>>() {
-                let reason = "which chooses its version but may hold secrets";
-                self.obstruct(wanted, &file, reason.into());
-            }
+        let private = shims.private.iter().flat_map(|name| self.selectors(name));
+        let private = private.filter(|file| !self.sight.is_untrusted(file));
+        let chains: Vec<_> = private.filter_map(|file| Chain::follow(&file).ok()?).collect();
+        for chain in chains {
+            self.sight.add_links(&chain, why);
+            self.obstruct(wanted, &chain.real, "which chooses its version but may hold secrets");
         }
     }
 
