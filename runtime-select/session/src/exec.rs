@@ -4,11 +4,12 @@ use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::io::{IsTerminal, stdin, stdout};
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, ExitStatus};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process_group};
 use rustix::termios::{OptionalActions, Termios, tcgetattr, tcsetattr};
 use sb_engine::Dialect;
 use sb_shared::process::{self, interrupt};
@@ -118,8 +119,7 @@ impl Watch<'_> {
         loop {
             for signal in self.signals.pending() {
                 if signal == SIGWINCH {
-                    // A client that has just ended needs no new size.
-                    let _ = kill_process(Pid::from_child(&self.client), Signal::WINCH);
+                    self.signal_client(Signal::WINCH);
                 }
                 self.unsent.extend(FORWARDED.iter().find(|it| it.0 == signal).map(|it| it.1));
             }
@@ -140,6 +140,14 @@ impl Watch<'_> {
         }
     }
 
+    /// The whole group: podman without root does its work in a child.
+    fn signal_client(&mut self, signal: Signal) {
+        if let Ok(None) = self.client.try_wait() {
+            // It may have ended since, which leaves nothing to do.
+            let _ = kill_process_group(Pid::from_child(&self.client), signal);
+        }
+    }
+
     /// Ends a command whose time is up, with all that it started.
     fn end(&mut self) -> Result<()> {
         self.unsent.clear();
@@ -157,7 +165,6 @@ impl Watch<'_> {
 
     /// The client exits as the command did. If a signal ended the client itself, the command goes too.
     fn status_of_command(&self, status: ExitStatus) -> Result<u8> {
-        use std::os::unix::process::ExitStatusExt;
         if status.signal().is_some() {
             self.process.signal("KILL")?;
         }
@@ -168,8 +175,8 @@ impl Watch<'_> {
 
 impl Drop for Watch<'_> {
     fn drop(&mut self) {
+        self.signal_client(Signal::KILL);
         // Each of these fails only where there is nothing left to undo.
-        let _ = self.client.kill();
         let _ = self.client.wait();
         if let Some(modes) = &self.modes {
             let _ = tcsetattr(stdin(), OptionalActions::Now, modes);

@@ -114,7 +114,7 @@ impl<'a, 'p: 'a> Resolver<'a, 'p> {
             }
             if let Err(reason) = self.show_step(&wanted, step, is_end, &why) {
                 self.obstruct(&wanted, step, reason);
-                return Some(chain.real);
+                return Some(chain.real.clone());
             }
         }
         let links = chain.links.iter().filter(|(link, _)| !self.is_elsewhere(link));
