@@ -49,8 +49,8 @@ unsafe fn clone(flags: i32, child: impl FnOnce() -> i32) -> Result<Pid> {
 /// `SIGCHLD` nor another thread's `wait` can take it away. Gives its raw status.
 fn reap(pid: Pid) -> Result<i32> {
     let mut status = 0;
-    // SAFETY: `status` is valid for the write.
     let wait = || {
+        // SAFETY: `status` is valid for the write.
         checked(unsafe { libc::waitpid(pid.as_raw_nonzero().get(), &raw mut status, libc::__WALL) })
     };
     rustix::io::retry_on_intr(wait).map(|_| status)
