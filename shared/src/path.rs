@@ -99,6 +99,13 @@ pub fn normalize(path: &Path) -> PathBuf {
     clean
 }
 
+/// An absolute path with its links resolved, as far as it exists.
+pub fn real(path: &Path) -> PathBuf {
+    let resolve =
+        |above: &Path| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?));
+    normalize(path.ancestors().find_map(resolve).as_deref().unwrap_or(path))
+}
+
 /// A path that cannot name anything above the directory it is taken from: not absolute, and without
 /// `..`. It says nothing about links. The directory itself is written `.`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -2,9 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use sb_shared::{cli, store};
+use sb_shared::{cli, path, store};
 
-use super::disk;
 use crate::grant::Chain;
 use crate::plan::{Mount, MountKind, Plan};
 
@@ -69,7 +68,7 @@ pub(super) struct Host {
 impl Host {
     pub(super) fn read() -> Self {
         let named_home = store::home_dir();
-        let home = named_home.as_deref().map(disk::real).filter(|home| can_be_emptied(home));
+        let home = named_home.as_deref().map(path::real).filter(|home| can_be_emptied(home));
         let home_chain = named_home.and_then(|home| Chain::follow(&home).ok().flatten());
         let runtime_dir = cli::variable("XDG_RUNTIME_DIR").map(PathBuf::from);
         let run_dirs =
@@ -79,14 +78,14 @@ impl Host {
             home_links: home_chain
                 .map(|chain| chain.link_mounts("the way to the home"))
                 .unwrap_or_default(),
-            temporary: ["/tmp", "/var/tmp"].iter().map(|dir| disk::real(Path::new(dir))).collect(),
+            temporary: ["/tmp", "/var/tmp"].iter().map(|dir| path::real(Path::new(dir))).collect(),
             other_homes: directories(
                 ["/home".into(), "/root".into()].into_iter().chain(account_homes()),
             ),
             needed: needed_from(&run_dirs),
             run_dirs,
-            state_dir: store::state_dir().ok().as_deref().map(disk::real),
-            cache_dir: store::cache_dir().ok().as_deref().map(disk::real),
+            state_dir: store::state_dir().ok().as_deref().map(path::real),
+            cache_dir: store::cache_dir().ok().as_deref().map(path::real),
         }
     }
 

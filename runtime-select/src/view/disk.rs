@@ -24,7 +24,7 @@ pub(super) fn examine(path: &Path) -> Result<Found> {
             Err(Error::invalid(format!("{} is, or lies behind, a symbolic link", path::text(path)))
                 .with_hint(format!(
                     "a mount takes a real path; this one now leads to {}",
-                    path::text(real(path))
+                    path::text(path::real(path))
                 )))
         }
         Err(cause) => Err(cause).at("examine", path),
@@ -46,14 +46,6 @@ pub(super) fn make_directory(dir: &Path, mode: u32) -> Result<()> {
 
 pub(crate) fn open(path: &Path) -> Result<OwnedFd, Errno> {
     openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS)
-}
-
-/// The real path of something that may not exist yet.
-pub(super) fn real(path: &Path) -> PathBuf {
-    let resolved = path
-        .ancestors()
-        .find_map(|above| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?)));
-    path::normalize(resolved.as_deref().unwrap_or(path))
 }
 
 /// `dir/tail`, with no slash at the end when `tail` is empty.

@@ -58,3 +58,8 @@ pub fn command() -> Command {
     }
     git
 }
+
+/// The records of output that `-z` asked for.
+pub fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split(|&byte| byte == 0).filter(|record| !record.is_empty())
+}

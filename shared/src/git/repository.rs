@@ -1,15 +1,12 @@
 //! Where a repository's parts lie and what its refs name, without starting git in the plain cases.
 
 use std::ffi::OsStr;
-use std::fs::File;
-use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use rustix::fs::{Mode, OFlags};
-
 use super::ObjectId;
+use crate::input::read_plain;
 use crate::process::Run;
 use crate::{Error, IoContext, Outcome, Result, path};
 
@@ -124,15 +121,4 @@ fn follow(pointer: &Path, prefix: &str, from: &Path) -> Option<PathBuf> {
         target = rest;
     }
     from.join(OsStr::from_bytes(target)).canonicalize().ok()
-}
-
-/// Reads a regular file of modest size. A pipe in its place cannot make this wait.
-fn read_plain(file: &Path) -> Option<Vec<u8>> {
-    const MOST: u64 = 4 << 20;
-    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let file = File::from(rustix::fs::open(file, flags, Mode::empty()).ok()?);
-    file.metadata().ok().filter(|found| found.is_file() && found.len() <= MOST)?;
-    let mut bytes = Vec::new();
-    file.take(MOST).read_to_end(&mut bytes).ok()?;
-    Some(bytes)
 }

@@ -9,6 +9,7 @@ use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::path::Path;
 
+use rustix::fs::{Mode, OFlags};
 use serde::de::DeserializeOwned;
 
 pub use json::Document;
@@ -56,6 +57,18 @@ pub fn read(file: &Path, limit: Size) -> Result<Vec<u8>> {
         return Err(too_large());
     }
     Ok(bytes)
+}
+
+/// Reads a file that someone else may have put there, if it is a regular one of a document's size.
+/// A pipe or a device in its place cannot make this wait.
+pub fn read_plain(file: &Path) -> Option<Vec<u8>> {
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let file = File::from(rustix::fs::open(file, flags, Mode::empty()).ok()?);
+    let found =
+        file.metadata().ok().filter(|found| found.is_file() && found.len() <= MAX_DOCUMENT.0)?;
+    let mut bytes = Vec::with_capacity(usize::try_from(found.len()).ok()?);
+    file.take(found.len()).read_to_end(&mut bytes).ok()?;
+    Some(bytes)
 }
 
 /// Reads a JSON file argument. Use [`Document`] to report later faults with their place too.
