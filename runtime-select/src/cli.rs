@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use sb_shared::cli;
 
+use crate::doctor::DoctorCommand;
 use crate::exec_command::ExecCommand;
 use crate::select::SelectCommand;
 use crate::session::SessionCommand;
@@ -21,6 +22,7 @@ struct Cli {
 #[derive(Subcommand, Debug)]
 enum Action {
     Select(SelectCommand),
+    Doctor(DoctorCommand),
     Exec(Box<ExecCommand>),
     Session(Box<SessionCommand>),
     Store(StoreCommand),
@@ -34,6 +36,7 @@ pub fn main() -> ExitCode {
     match cli::parse::<Cli>(&[&["exec"], &["session", "exec"]]).map(|cli| cli.action) {
         Err(status) => status,
         Ok(Action::Select(command)) => cli::report(|| command.run()),
+        Ok(Action::Doctor(command)) => cli::report(|| command.run()),
         Ok(Action::Exec(command)) => command.run(),
         Ok(Action::Session(command)) => command.run(),
         Ok(Action::Store(command)) => cli::report(|| command.run()),
@@ -52,6 +55,7 @@ pub fn schemas() -> Vec<(&'static str, schemars::Schema)> {
         ("policy", schemars::schema_for!(crate::policy::Policy)),
         ("profile", crate::profile::schema()),
         ("runtime", schemars::schema_for!(crate::select::Selection)),
+        ("runtime-doctor", schemars::schema_for!(crate::doctor::DoctorReport)),
         ("runtime-report", schemars::schema_for!(crate::supervise::Report<'_>)),
         ("runtime-store", schemars::schema_for!(crate::store::StoreReport)),
     ];

@@ -1,6 +1,7 @@
 //! Says which sandbox runtime a run gets and why, and runs a [`plan::Plan`] on it.
 
 mod cli;
+mod doctor;
 mod driver;
 mod exec_command;
 pub mod grant;

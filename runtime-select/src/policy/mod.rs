@@ -9,7 +9,7 @@ mod trail;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use sb_shared::input::Document;
+use sb_shared::input::{self, Document};
 use sb_shared::{Result, path};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -18,6 +18,7 @@ pub(crate) use trail::Trail;
 
 use crate::plan::NetworkMode;
 use crate::select::RuntimeName;
+use crate::select::host::Host;
 use crate::select::problem::Problem;
 
 sb_shared::schema_tag!(PolicyTag = "sb.policy/1");
@@ -40,7 +41,12 @@ pub(crate) struct Policy {
 }
 
 impl Policy {
-    pub(crate) fn parse(document: &Document, home: Option<&Path>) -> Result<Self> {
+    pub(crate) fn read(host: &dyn Host, file: &Path) -> Result<Self> {
+        let document = Document::from_bytes(input::name(file), host.document(file)?)?;
+        Self::parse(&document, host.home().as_deref())
+    }
+
+    fn parse(document: &Document, home: Option<&Path>) -> Result<Self> {
         let mut policy: Self = document.parse()?;
         let lists =
             [("neverRead", &mut policy.never_read), ("neverWrite", &mut policy.never_write)];

@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use sb_shared::input::{self, Document};
-use sb_shared::{Result, path};
+use sb_shared::{Result, input, path};
 
 use super::host::{FileKind, Host, Platform};
 use super::piece::{self, Fault, Need};
@@ -15,9 +14,12 @@ use crate::policy::Policy;
 use crate::store::{self, Store};
 
 pub(super) fn decide(options: &SelectOptions, host: &dyn Host) -> Result<Selection> {
-    let request = Request::read(options, host)?;
+    grant(&Request::read(options, host)?, host)
+}
+
+pub(super) fn grant(request: &Request, host: &dyn Host) -> Result<Selection> {
     let mut decision =
-        Decision { host, request: &request, settings: Settings::default(), problems: Vec::new() };
+        Decision { host, request, settings: Settings::default(), problems: Vec::new() };
     let chosen = match &request.runtime {
         Some(named) => decision.take_named(named),
         None => decision.take_default()?,
@@ -254,11 +256,7 @@ impl<'a> Decision<'a> {
 
     /// A policy that the caller wrote badly is bad input; the store's is damage, like any other.
     fn read_policy(&mut self, file: &PathSetting) -> Result<Option<Policy>> {
-        let read = self.host.document(&file.value).and_then(|bytes| {
-            let document = Document::from_bytes(input::name(&file.value), bytes)?;
-            Policy::parse(&document, self.host.home().as_deref())
-        });
-        match read {
+        match Policy::read(self.host, &file.value) {
             Err(error) if file.source == Source::Store => {
                 let remedy = error.hint().unwrap_or("correct the store's policy");
                 let problem = Problem::new(store::POLICY.name, error.to_string(), remedy);

@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use sb_shared::{Result, path, store};
+use sb_shared::{Result, output, path, store};
 
 use super::host::ThisHost;
 use super::problem::Problem;
 use super::{Selection, piece};
 use crate::plan::{Mount, MountKind, NetworkMode, Plan};
 use crate::policy::Trail;
+use crate::store::Store;
 
 pub(super) fn obstacles(
     selection: &Selection,
@@ -45,5 +46,20 @@ pub(super) fn obstacles(
         let remedy = format!("make less than {dir} writable, or keep {what} elsewhere ({setting})");
         problems.push(Problem::new(id, message, remedy).at(file));
     }
+    if problems.is_empty() {
+        warn_of_open_store(&writable);
+    }
     Ok(problems)
+}
+
+/// Whoever can make a store chooses the program that later runs start outside any sandbox.
+fn warn_of_open_store(writable: &[&Path]) {
+    let Ok(Some(store)) = Store::locate(&ThisHost, None) else { return };
+    let Ok(trail) = Trail::of(store.root()) else { return };
+    if writable.iter().any(|dir| trail.passes_through(dir) || dir.starts_with(&trail.real)) {
+        output::warn(format_args!(
+            "the command may be able to write {}, whose runsc later runs would start by default",
+            path::text(store.root())
+        ));
+    }
 }

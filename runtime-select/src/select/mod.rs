@@ -26,6 +26,14 @@ pub fn select(options: &SelectOptions) -> Result<Selection> {
     decide::decide(options, &host::ThisHost)
 }
 
+/// What naming `runtime` would give, less the settings that were meant for another.
+pub(crate) fn select_instead(options: &SelectOptions, runtime: RuntimeName) -> Result<Selection> {
+    decide::grant(
+        &request::Request::read(options, &host::ThisHost)?.moved_to(runtime),
+        &host::ThisHost,
+    )
+}
+
 /// Say which runtime a run would get, with each setting and where it came from
 #[derive(Args, Clone, Debug)]
 pub(crate) struct SelectCommand {

@@ -37,6 +37,18 @@ impl Request {
             require_named: options.require_named || switch(host, "SB_REQUIRE_NAMED")?,
         })
     }
+
+    pub(super) fn moved_to(self, runtime: RuntimeName) -> Self {
+        let is_named = self.runtime.as_ref().is_some_and(|named| named.value == runtime);
+        Self {
+            runtime: Some(Setting { value: runtime, source: Source::Flag }),
+            binary: self.binary.filter(|_| is_named),
+            rootfs: self.rootfs.filter(|_| is_named),
+            image: self.image.filter(|_| runtime.is_engine()),
+            network: None,
+            ..self
+        }
+    }
 }
 
 fn named(host: &dyn Host, flag: Option<&OsStr>, variable: &str) -> Option<(OsString, Source)> {

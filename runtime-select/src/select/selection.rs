@@ -105,11 +105,18 @@ impl Selection {
 
     /// An absolute path, which may be or lie behind a link. `None` is the host's root.
     pub fn rootfs(&self) -> Option<&Path> {
-        self.settings.rootfs.as_ref().map(|setting| setting.value.as_path())
+        let named = self.settings.rootfs.as_ref().map(|setting| setting.value.as_path());
+        // The host's root under another name must still have its homes hidden.
+        named.filter(|dir| dir.canonicalize().ok().as_deref() != Some(Path::new("/")))
     }
 
     pub fn image(&self) -> Option<&str> {
         self.settings.image.as_ref().map(|setting| setting.value.as_str())
+    }
+
+    pub(crate) fn with_image(mut self, value: String) -> Self {
+        self.settings.image = Some(Setting { value, source: Source::Default });
+        self
     }
 
     /// The mode, if a flag or a variable named one.

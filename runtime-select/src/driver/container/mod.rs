@@ -151,7 +151,7 @@ pub fn discard(
     stage.remove().map(|()| found.is_some())
 }
 
-fn engine_of(selection: &Selection) -> Engine {
+pub(crate) fn engine_of(selection: &Selection) -> Engine {
     let is_podman = selection.runtime() == RuntimeName::Podman;
     let dialect = if is_podman { Dialect::Podman } else { Dialect::Docker };
     Engine::new(dialect, selection.binary().unwrap_or(dialect.name().as_ref()))

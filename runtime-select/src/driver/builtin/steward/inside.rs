@@ -88,7 +88,6 @@ fn prepare(
                 relay.insert(Relay::open(outer, *size)?).stand_in(&mut streams, *on_terminal)?;
             }
             guest::become_user(*ids)?;
-            guest::hide_broken_statx()?;
         }
     }
     seccompiler::apply_filter(&seccomp::filter()?)
