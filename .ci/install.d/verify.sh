@@ -7,7 +7,7 @@ umask 022
 mkdir -p "$tools"
 
 missing=()
-for package in strace parallel openssh-server openssh-client openssl jq python3-venv time; do
+for package in strace parallel openssh-server openssh-client rsync openssl jq python3-venv time; do
     dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
 done
 if ((${#missing[@]})); then
