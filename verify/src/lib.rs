@@ -25,6 +25,9 @@ use schemars::{Schema, schema_for};
 
 #[doc(hidden)]
 pub fn main() -> ExitCode {
+    if let Some(status) = sb_runtime::steward() {
+        return status;
+    }
     // A check is another user, who must be able to read the tree. What is private says so by the
     // mode of its directory.
     rustix::process::umask(Mode::from_raw_mode(0o022));

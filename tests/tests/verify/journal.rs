@@ -137,3 +137,15 @@ fn a_stored_journal_is_listed_shown_resumed_and_its_attestation_checked() {
     assert_eq!((&resumed["identity"], preview(&resumed, 0)), (&run["identity"], stored.as_str()));
     tool("check attestation.json --key key.pub --patch patch.diff --checks checks.json");
 }
+
+#[test]
+fn another_state_directory_leaves_a_running_checks_tree_alone() {
+    let world = World::new();
+    let project = Project::plain(&world);
+    let (child, _) = start_waiting(&project);
+    let before = project.leftovers();
+    world.sh("SB_STATE_DIR=other sb-verify gc --older-than 0").ok();
+    assert_eq!(project.leftovers(), before);
+    world.write("gate", "");
+    evidence(finish(child), "passed");
+}

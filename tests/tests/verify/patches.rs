@@ -8,6 +8,10 @@ use crate::project::{Project, evidence, outcomes, preview, sh};
 const LISTING: &str = "find . ! -name .git ! -type d | LC_ALL=C sort | while IFS= read -r f; do
     stat -c '%A %N' \"$f\"; test -L \"$f\" || cksum < \"$f\"; done | cksum";
 
+/// Git refreshes the time of an object that it was about to write and found there already.
+const SNAPSHOT: &str =
+    r"find repo task -printf '%p %m %s' ! -path '*/objects/*' -printf ' %T@' , -printf '\n' | sort";
+
 fn new_file(path: &str) -> String {
     format!("--- /dev/null\n+++ {path}\n@@ -0,0 +1 @@\n+x\n")
 }
@@ -148,7 +152,7 @@ fn nothing_untracked_helps_and_the_repository_is_left_alone() {
         project.check(sh(&format!(
             "for f in help {beside} {task} {repo}; do ls $f 2>/dev/null || :; done"
         )));
-        let snapshot = || world.sh("find repo task -printf '%p %s %T@ %C@\\n' | sort").ok().stdout;
+        let snapshot = || world.sh(SNAPSHOT).ok().stdout;
         let before = snapshot();
         assert_eq!(preview(&project.gives("passed"), 0).trim(), beside);
         assert_eq!((snapshot(), project.leftovers()), (before, String::new()));
@@ -210,5 +214,17 @@ fn a_patch_outside_its_scope_fails_before_anything_runs() {
     ] {
         let found = project.change(change).gives(reason);
         assert!(outcomes(&found).is_empty() && found["detail"].as_str().unwrap().contains(path));
+    }
+}
+
+#[test]
+fn a_base_that_lacks_a_file_is_no_verdict_on_the_patch() {
+    let world = World::new();
+    let project = Project::new(&world, "echo old > a; echo other > b");
+    project.change("echo new > a").check(sh("true")).gives("passed");
+    for file in ["b", "a"] {
+        let remove = "cd repo; rm -f .git/objects/$(git rev-parse HEAD:$1 | sed 's|..|&/|')";
+        world.shell(remove).arg(file).run().ok();
+        project.run().exits(3).error("tool-failed");
     }
 }

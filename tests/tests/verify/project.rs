@@ -126,7 +126,7 @@ impl<'a> Project<'a> {
     /// The trees and staging directories in the cache.
     pub(crate) fn leftovers(&self) -> String {
         self.world
-            .sh("cd ~/.cache/sb/verify; find . -mindepth 2 -maxdepth 2 ! -path './programs/*'")
+            .sh("cd ~/.cache/sb/verify; ls -d staging/* trees/*/* 2>/dev/null || :")
             .ok()
             .stdout
     }

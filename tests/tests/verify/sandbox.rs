@@ -5,7 +5,7 @@ use std::net::TcpListener;
 use sb_tests::{Run, World, for_each_user, has_programs};
 use serde_json::json;
 
-use crate::project::{Project, evidence, preview, sh, with};
+use crate::project::{Project, evidence, outcomes, preview, sh, with};
 
 #[test]
 fn a_check_is_nobody_with_an_empty_home_and_none_of_the_callers_variables() {
@@ -128,4 +128,29 @@ fn a_profile_gives_its_reads_and_variables_but_nothing_that_lasts() {
     let found = evidence(project.verify("run").env("TOKEN", "secret").run(), "passed");
     assert_eq!(preview(&found, 0), "cached\n[]\n");
     assert!(!state.join("x").exists());
+}
+
+#[test]
+fn bwrap_and_runsc_give_the_same_verdicts() {
+    for runtime in ["bwrap", "runsc"].into_iter().filter(|runtime| has_programs(&[runtime])) {
+        for_each_user(|world| {
+            let project = Project::plain(world);
+            world.write("repo/deps/x", "lent\n");
+            project.checks(json!({"borrow": ["deps"], "checks": [
+                with(sh("id -u; echo changed > a; cat deps/x"), "tree", "throwaway"),
+                sh("cat a; echo changed > a"),
+                with(sh("sleep 600"), "timeoutMs", 500),
+                {"kind": "command", "argv": ["sb-no-such-program"]},
+            ]}));
+            let ran = project.verify("run").args(["--keep-going", "--runtime", runtime]).run();
+            let found = evidence(ran, "exit");
+            assert_eq!(
+                outcomes(&found),
+                ["passed", "failed", "timed_out", "unavailable"],
+                "{found:#}"
+            );
+            assert_eq!(preview(&found, 0), "65534\nlent\n");
+            assert!(preview(&found, 1).starts_with("new\n"));
+        });
+    }
 }

@@ -77,12 +77,16 @@ impl Objects {
             }
         }
         let (said, complaint) = (String::from_utf8_lossy(&failed.stderr), failed.complaint());
+        let misfits = failed.status.code() == Some(1) || said.contains("unable to add cache entry");
+        // A partial clone lacks files of the base, which is not the patch's fault.
+        let lacks_base = said.lines().any(|line| line.starts_with("error: failed to read "));
         if ESCAPES.iter().any(|sign| said.contains(sign)) {
             Err(forbidden(&complaint))
-        } else if failed.status.code() == Some(1) || said.contains("unable to add cache entry") {
+        } else if misfits && !lacks_base {
             Ok(complaint)
         } else {
-            Err(Error::new(Outcome::Unknown, "tool-failed", format!("git failed: {complaint}")))
+            Err(Error::new(Outcome::Unknown, "tool-failed", format!("git failed: {complaint}"))
+                .with_hint("the repository must hold every file of the base"))
         }
     }
 

@@ -11,6 +11,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use sb_shared::digest::Digest;
 use sb_shared::git::{ObjectId, Repository, Scratch};
 use sb_shared::path::RelativePath;
 use sb_shared::process::Run;
@@ -29,9 +30,12 @@ pub(crate) fn staging_dir() -> Result<PathBuf> {
     Ok(store::cache_dir()?.join("verify/staging"))
 }
 
-/// Where each request's trees are, under its identity.
+/// Where each request's trees are, under its identity. The lock on an identity is in the state
+/// directory, so two of those that share a cache must not share this.
 pub(crate) fn trees_dir() -> Result<PathBuf> {
-    Ok(store::cache_dir()?.join("verify/trees"))
+    let state = store::state_dir()?;
+    let state = Digest::of(state.canonicalize().unwrap_or(state).as_os_str().as_bytes());
+    Ok(store::cache_dir()?.join("verify/trees").join(&state.hex()[..16]))
 }
 
 /// The repository's objects and the patch's new ones, in a git directory of sb's own.
