@@ -71,11 +71,11 @@ pub fn for_each_user(test: impl Fn(&World)) {
     }
 }
 
-/// `SB_TEST_PATH`, for tools installed for the tests, and then the system's directories.
+/// `SB_TEST_PATH`, what the scripts in `.ci/install.d` install, and then the system's directories.
 pub(crate) fn search_path() -> OsString {
     let mut path = std::env::var_os("SB_TEST_PATH").unwrap_or_default();
     path.push(if path.is_empty() { "" } else { ":" });
-    path.push("/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
+    path.push("/opt/sb-test-tools/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
     path
 }
 
