@@ -5,9 +5,11 @@ pub mod engine;
 pub mod git_server;
 mod ran;
 mod skip;
+mod tmux;
 mod world;
 
 pub use binaries::{TOOLS, project_root};
 pub use ran::{Ran, Run, wait_until};
 pub use skip::{has_programs, skip};
+pub use tmux::Tmux;
 pub use world::{User, World, for_each_user};

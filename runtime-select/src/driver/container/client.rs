@@ -16,6 +16,7 @@ use sb_shared::{Error, IoContext, Result};
 
 use super::intent::Intent;
 use crate::driver::Streams;
+use crate::driver::builtin::sys;
 
 /// A child that is killed when dropped.
 pub(super) struct Client {
@@ -32,6 +33,8 @@ impl Client {
         // SAFETY: the hook makes raw system calls only, and does not allocate.
         #[expect(unsafe_code)]
         let command = unsafe { command.pre_exec(detach) };
+        // Podman would hand any other descriptor on to its long-lived monitor.
+        sys::inherit(command, Vec::new());
         let child = command.spawn().at("start", command.get_program())?;
         let ended = pidfd_open(Pid::from_child(&child), PidfdFlags::empty());
         Ok(Self { ended: ended.doing("watch the engine's program")?, child })
@@ -75,8 +78,8 @@ pub(super) fn is_all_terminal(streams: &Streams) -> bool {
     streams.terminal.is_some() && streams.stdio.iter().all(IsTerminal::is_terminal)
 }
 
-/// Asks the engine to make the container. A guard does not act before this has ended.
-pub(super) fn create(engine: &Engine, intent: &Intent, guard: Option<&Guard>) -> Result<Output> {
+/// Makes a request that makes something. A guard does not act before it has ended.
+pub(super) fn request(mut command: Command, input: &[u8], guard: Option<&Guard>) -> Result<Output> {
     let in_memory = |content: &[u8]| -> io::Result<std::fs::File> {
         let mut file = std::fs::File::from(memfd_create("sb", MemfdFlags::CLOEXEC)?);
         file.write_all(content)?;
@@ -84,8 +87,7 @@ pub(super) fn create(engine: &Engine, intent: &Intent, guard: Option<&Guard>) ->
     };
     let action = "prepare the engine's request";
     let mut complaints = in_memory(b"").doing(action)?;
-    let mut command = intent.creation(engine);
-    command.stdin(in_memory(intent.variables.input()).doing(action)?);
+    command.stdin(in_memory(input).doing(action)?);
     command.stderr(complaints.try_clone().doing(action)?);
     match guard {
         Some(guard) => command.stdout(guard.lifeline.try_clone().doing(action)?),
@@ -121,7 +123,8 @@ impl Guard {
         let (reader, lifeline) = io::pipe().doing("make a pipe")?;
         let mut shell = Command::new("/bin/sh");
         shell.args(["-c", GUARD_SCRIPT, "sb-guard"]).arg(intent.stage.dir());
-        shell.arg(engine.program()).args(engine.removal(&intent.name)).current_dir("/");
+        shell.arg(engine.program()).args(engine.removal(&intent.name));
+        shell.args(intent.carrier()).current_dir("/");
         shell.stdin(reader).stdout(Stdio::null()).stderr(Stdio::null());
         Ok(Self { _shell: Client::spawn(&mut shell, None)?, lifeline })
     }

@@ -8,8 +8,9 @@ use rustix::rand::{GetRandomFlags, getrandom};
 use sb_engine::{Dialect, Engine, Image, Info, Variables, expressible};
 use sb_shared::{Error, IoContext, Result};
 
-use super::mounts::{self, Mount, Setting};
+use super::mounts::{self, Form, Mount, Setting};
 use super::stage::Stage;
+use super::volumes;
 use crate::Job;
 use crate::plan::NetworkMode;
 
@@ -93,7 +94,10 @@ impl Intent {
             millicpus: job.limits.cpus.filter(|_| info.limits_cpus).map(millicpus),
             timeout: job.limits.timeout(),
             stage,
-            mount_options: mounts.iter().map(Mount::option).collect::<Result<_>>()?,
+            mount_options: mounts
+                .iter()
+                .filter_map(|mount| mount.option().transpose())
+                .collect::<Result<_>>()?,
             mounts,
         })
     }
@@ -102,7 +106,8 @@ impl Intent {
     pub(super) fn creation(&self, engine: &Engine) -> Command {
         let mut command = engine.command(["create", "--pull=never", "--restart=no"]);
         command.arg(format!("--name={}", self.name));
-        command.args(self.labels.iter().map(|(key, value)| format!("--label={key}={value}")));
+        command.args(self.label_options());
+        command.args(self.carrier().map(|carrier| format!("--volumes-from={carrier}")));
         // Without an init, the command would ignore every signal that it has no handler for.
         command.args([
             "--init",
@@ -128,6 +133,16 @@ impl Intent {
         };
         command.arg(self.image.id.to_string()).args(&self.arguments);
         command
+    }
+
+    pub(super) fn label_options(&self) -> impl Iterator<Item = String> {
+        self.labels.iter().map(|(key, value)| format!("--label={key}={value}"))
+    }
+
+    /// The container that brings its volumes, if it has any.
+    pub(super) fn carrier(&self) -> Option<String> {
+        let has_volumes = self.mounts.iter().any(|mount| matches!(mount.form, Form::Volume { .. }));
+        has_volumes.then(|| volumes::carrier_of(&self.name))
     }
 
     pub(super) fn security_options(&self) -> Vec<&'static str> {
@@ -194,7 +209,7 @@ fn command_line(job: &Job) -> Result<(String, Vec<String>)> {
             .with_hint("pass it in a file, or use --runtime builtin")
     })?;
     match words.split_first() {
-        // The engine would run the next word in place of an empty one, and its init takes options.
+        // The engine would run the next word in place of an empty one.
         Some((program, arguments)) if !program.is_empty() => {
             Ok((program.clone(), arguments.to_vec()))
         }

@@ -1,12 +1,16 @@
 //! Docker and podman: one driver with two dialects, by way of their programs.
 
 mod client;
+mod events;
+mod exit;
 mod intent;
 mod mounts;
+mod processes;
 mod read_back;
 mod sandbox;
 mod stage;
 mod state;
+mod volumes;
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
@@ -147,6 +151,9 @@ pub fn discard(
             return Err(read_back::mismatch(&engine, name, &["labels"]));
         }
         engine.remove(found["Id"].as_str().unwrap_or(name))?;
+    }
+    if engine.dialect() == Dialect::Docker && stage.dir().exists() {
+        engine.remove(&volumes::carrier_of(name))?;
     }
     stage.remove().map(|()| found.is_some())
 }

@@ -127,22 +127,19 @@ fn needs_staging(scratch: &Entry, inside: &[Entry]) -> bool {
 }
 
 impl Mount {
-    /// The option of `create`.
-    pub(super) fn option(&self) -> Result<String> {
+    /// The option of `create`. A volume has none: it comes with its carrier.
+    pub(super) fn option(&self) -> Result<Option<String>> {
         let target = expressible(&self.entry.path)?;
         match &self.form {
             Form::Bind { source, writable } | Form::Staged { source, writable } => {
-                bind_option(source, &self.entry.path, !writable)
+                bind_option(source, &self.entry.path, !writable).map(Some)
             }
-            Form::Volume { .. } => {
-                let target = target.replace('"', "\"\"");
-                Ok(format!("--mount=type=volume,\"target={target}\",volume-nocopy"))
-            }
+            Form::Volume { .. } => Ok(None),
             Form::Tmpfs { .. } if target.contains(':') => Err(Error::unavailable(format!(
                 "docker and podman cannot express a limited scratch directory at {target}"
             ))
             .with_hint("choose a path without a colon")),
-            Form::Tmpfs { options } => Ok(format!("--tmpfs={target}:{}", options.join(","))),
+            Form::Tmpfs { options } => Ok(Some(format!("--tmpfs={target}:{}", options.join(",")))),
         }
     }
 }

@@ -12,13 +12,12 @@ use super::intent::Intent;
 use super::mounts::Form;
 
 /// Parts of `HostConfig` through which a container gets more than any plan gives.
-const EXTRAS: [(&str, &str); 7] = [
+const EXTRAS: [(&str, &str); 6] = [
     ("capabilities", "CapAdd"),
     ("devices", "Devices"),
     ("devices", "DeviceRequests"),
     ("devices", "DeviceCgroupRules"),
     ("user", "GroupAdd"),
-    ("mounts", "VolumesFrom"),
     ("network", "PortBindings"),
 ];
 
@@ -79,6 +78,7 @@ fn confinement(intent: &Intent, found: &Value) -> [(&'static str, bool); 10] {
     options.sort_unstable();
     // `systempaths=unconfined` shows only in this way.
     let is_masked = intent.dialect == Dialect::Podman || !is_empty(&host["MaskedPaths"]);
+    let has_no_others_volumes = texts(&host["VolumesFrom"]) == intent.carrier().as_slice();
     let restarts = !["", "no"].contains(&text(&host["RestartPolicy"]["Name"]));
     [
         ("network", network_agrees(intent, found)),
@@ -90,7 +90,7 @@ fn confinement(intent: &Intent, found: &Value) -> [(&'static str, bool); 10] {
         ("init", host["Init"] == true),
         ("restart policy", !restarts && host["AutoRemove"] != true),
         ("tmpfs", tmpfs_agree(intent, &host["Tmpfs"])),
-        ("mounts", mounts_agree(intent, &found["Mounts"])),
+        ("mounts", has_no_others_volumes && mounts_agree(intent, &found["Mounts"])),
     ]
 }
 

@@ -1,21 +1,23 @@
 //! One container, from its creation or recovery to its removal.
 
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::process::Command;
 use std::time::{Duration, Instant, SystemTime};
 
-use rustix::event::{EventfdFlags, eventfd};
 use rustix::process::Signal;
 use sb_engine::{Dialect, Engine, PATIENCE};
 use sb_shared::process::Run;
-use sb_shared::units::Size;
 use sb_shared::{Error, IoContext, Result};
 
 use super::client::{self, Client, Guard};
+use super::events::Events;
+use super::exit;
 use super::intent::Intent;
-use super::mounts::Form;
+use super::processes::Processes;
 use super::read_back;
 use super::state::State;
-use crate::driver::{Ending, Event, Exit, Sandbox, Streams, Whom};
+use super::volumes;
+use crate::driver::{Ending, Event, Sandbox, Streams, Whom};
 
 /// How long to wait between two looks at a container that is about to change.
 const PAUSE: Duration = Duration::from_millis(100);
@@ -34,8 +36,8 @@ pub(super) struct Container {
     streams: Option<Streams>,
     /// Passes the command's streams, and ends after the command.
     client: Option<Client>,
-    /// Stands in for the client's end until there is a client.
-    silence: OwnedFd,
+    events: Events,
+    processes: Option<Processes>,
     /// The client passes the engine's log, since the command started under another launcher.
     is_replay: bool,
     was_killed: bool,
@@ -56,7 +58,8 @@ impl Container {
             elapsed: Duration::ZERO,
             streams: Some(streams),
             client: None,
-            silence: eventfd(0, EventfdFlags::CLOEXEC).doing("make an event")?,
+            events: Events::new().doing("watch a container")?,
+            processes: None,
             is_replay: false,
             was_killed: false,
             guard: None,
@@ -68,28 +71,33 @@ impl Container {
         if !made.intent.is_lasting {
             made.guard = Some(Guard::post(engine, &made.intent)?);
         }
-        let Intent { stage, mounts, ids, user_is_foreign, .. } = &made.intent;
-        stage.fill(mounts, *ids, *user_is_foreign)?;
-        let answer = client::create(engine, &made.intent, made.guard.as_ref())?;
-        if !answer.status.success() {
+        if let Err(cause) = made.ask_for_container() {
             if engine.container(&made.id)?.is_some() {
-                let cause = format!("may not be this run's: {}", answer.complaint());
-                return Err(made.unresolved(&cause));
+                return Err(made.unresolved(&format!("may not be this run's: {cause}")));
             }
-            stage.remove()?;
-            return Err(made.refusal("make the container", &answer.complaint()));
+            made.stays = false;
+            return Err(cause);
         }
         if !matches!(made.look()?, State::Unstarted { .. }) {
             return Err(made.unresolved("was started by someone else"));
         }
         made.stays = false;
-        let Intent { stage, mounts, ids, .. } = &made.intent;
-        for mount in mounts {
-            if let Form::Volume { source } = &mount.form {
-                stage.send(engine, &made.id, (source, &mount.entry.path), *ids)?;
-            }
-        }
         Ok(made)
+    }
+
+    fn ask_for_container(&self) -> Result<()> {
+        let Self { engine, intent, guard, .. } = self;
+        intent.stage.fill(&intent.mounts, intent.ids, intent.user_is_foreign)?;
+        if let Some(carrier) = intent.carrier() {
+            volumes::fill(engine, intent, &carrier, guard.as_ref())?;
+        }
+        let answer =
+            client::request(intent.creation(engine), intent.variables.input(), guard.as_ref())?;
+        if answer.status.success() {
+            Ok(())
+        } else {
+            Err(self.refusal("make the container", &answer.complaint()))
+        }
     }
 
     pub(super) fn recover(
@@ -101,7 +109,7 @@ impl Container {
             return Ok(None);
         }
         let mut found = Self::new(engine, intent, streams)?;
-        // It may lack the content of its volumes. Without --force this fails if it has started since.
+        // Its stage may be gone. Without --force this fails if it has started since.
         if matches!(found.look()?, State::Unstarted { .. })
             && engine.text(["rm", "--volumes", &found.id]).is_ok()
         {
@@ -125,6 +133,7 @@ impl Container {
             return Err(mismatch);
         }
         self.id = found["Id"].as_str().unwrap_or(&self.id).to_owned();
+        self.processes = Processes::of(&found);
         self.state = State::of(&found, SystemTime::now());
         Ok(self.state.clone())
     }
@@ -155,8 +164,20 @@ impl Container {
         }
         // Podman's monitor reports a lack of memory by making a file where it was started.
         start.arg(&self.id).current_dir(self.intent.stage.dir());
-        self.client = Some(Client::relay(start, streams)?);
-        // The caller's clock starts after the engine's, and a signal needs something to reach.
+        let is_on_terminal = streams.terminal.is_some();
+        self.relay(start, streams)?;
+        self.await_start()?;
+        let watched = self.processes.clone().filter(|_| is_on_terminal);
+        watched.map_or(Ok(()), |all| self.events.add_suspensions(all)).doing("watch a container")
+    }
+
+    fn relay(&mut self, command: Command, streams: Streams) -> Result<()> {
+        let client = self.client.insert(Client::relay(command, streams)?);
+        self.events.add(client.ended()).doing("watch a container")
+    }
+
+    /// The caller's clock must start after the engine's, and a signal needs something to reach.
+    fn await_start(&mut self) -> Result<()> {
         let deadline = Instant::now() + PATIENCE;
         loop {
             let has_ended = self.client_ends_within(PAUSE)?;
@@ -199,33 +220,12 @@ impl Container {
         Ok(self.state.clone())
     }
 
-    /// An engine knows only the status that its init passed on, which is a shell's.
-    fn exit(&self, status: u8) -> Exit {
-        let (statuses, complaint): (&[u8], _) = match self.intent.dialect {
-            Dialect::Docker if self.intent.is_lasting => (&[126, 127], "[FATAL tini ("),
-            Dialect::Docker => (&[], ""),
-            Dialect::Podman => (&[1], "ERROR (catatonit:"),
-        };
-        let output = statuses.contains(&status).then(|| self.short_output()).flatten();
-        match output.filter(|text| text.starts_with(complaint) && text.lines().count() == 1) {
-            Some(text) if text.contains("No such file or directory") => Exit::NotFound,
-            Some(_) => Exit::NotExecutable,
-            None if (129..=192).contains(&status) => Exit::Signal(status - 128),
-            None => Exit::Code(status),
-        }
-    }
-
-    fn short_output(&self) -> Option<String> {
-        let mut logs = self.engine.command(["logs", "--tail=2", &self.id]);
-        let output = Run::new(&mut logs).timeout(PATIENCE).limit(Size(1 << 16)).output().ok()?;
-        String::from_utf8([output.stdout, output.stderr].concat()).ok()
-    }
-
     fn clear_away(&mut self) -> Result<()> {
         self.stays = true;
         // A client that is stuck on a full pipe would hold the engine up.
         self.client = None;
         self.engine.remove(&self.id)?;
+        self.intent.carrier().map_or(Ok(()), |carrier| self.engine.remove(&carrier))?;
         self.intent.stage.remove()
     }
 }
@@ -240,12 +240,16 @@ impl Sandbox for Container {
             _ => logs.arg(&self.id),
         };
         self.is_replay = true;
-        self.client = Some(Client::relay(logs, streams)?);
-        Ok(())
+        self.relay(logs, streams)
     }
 
-    /// The engine's init passes a signal to the command's first process, whoever it is meant for.
-    fn signal(&mut self, signal: Signal, _: Whom) -> Result<()> {
+    fn signal(&mut self, signal: Signal, whom: Whom) -> Result<()> {
+        // A signal by way of the engine and its init reaches only the command's first process.
+        let group =
+            self.processes.as_ref().filter(|_| whom == Whom::Group && signal != Signal::KILL);
+        if group.is_some_and(|group| group.signal_group(signal)) {
+            return Ok(());
+        }
         self.was_killed |= signal == Signal::KILL;
         let option = format!("--signal={}", signal.as_raw());
         let mut kill = self.engine.command(["kill", &option, &self.id]);
@@ -265,10 +269,13 @@ impl Sandbox for Container {
     }
 
     fn events(&self) -> BorrowedFd<'_> {
-        self.client.as_ref().map_or(self.silence.as_fd(), Client::ended)
+        self.events.as_fd()
     }
 
     fn wait(&mut self) -> Result<Event> {
+        if self.events.take_suspension() {
+            return Ok(Event::Stopped);
+        }
         let client_succeeded = self
             .client
             .as_mut()
@@ -281,7 +288,7 @@ impl Sandbox for Container {
         };
         self.stays = self.intent.is_lasting;
         Ok(Event::Ended(Ending {
-            exit: self.exit(status),
+            exit: exit::of(&self.engine, &self.intent, &self.id, status),
             out_of_memory: out_of_memory || self.intent.stage.dir().join("oom").exists(),
             peak_memory_bytes: None,
             duration: Some(duration),

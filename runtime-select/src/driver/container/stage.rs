@@ -5,8 +5,7 @@ use std::io;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, lchown, symlink};
 use std::path::{Path, PathBuf};
 
-use sb_engine::{Engine, PATIENCE, expressible};
-use sb_shared::process::{Run, interrupt};
+use sb_shared::process::interrupt;
 use sb_shared::{Error, IoContext, Result, path, store};
 use walkdir::WalkDir;
 
@@ -61,30 +60,6 @@ impl Stage {
             }
         }
         Ok(())
-    }
-
-    /// Copies a staged directory into the container's volume at `target`, as the command's own.
-    pub(super) fn send(
-        &self,
-        engine: &Engine,
-        id: &str,
-        (source, target): (&Path, &Path),
-        ids: (u32, u32),
-    ) -> Result<()> {
-        let file = tempfile::tempfile_in(&self.0).at("make a file in", &self.0)?;
-        let mut archive = tar::Builder::new(io::BufWriter::new(&file));
-        for item in walk(source) {
-            let item = item?;
-            let name = item.path().strip_prefix(source).unwrap_or(item.path());
-            append(&mut archive, item.path(), name, ids).at("pack", item.path())?;
-        }
-        archive
-            .into_inner()
-            .and_then(|mut writer| io::Seek::rewind(&mut writer))
-            .at("pack", source)?;
-        let mut copy = engine.command(["cp", "-", &format!("{id}:{}", expressible(target)?)]);
-        Run::new(&mut copy).input_file(file).timeout(PATIENCE).stdout()?;
-        store::remove_tree(source)
     }
 
     pub(super) fn remove(&self) -> Result<()> {
@@ -173,31 +148,6 @@ fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
     copy.set_permissions(Permissions::from_mode(found.mode() & 0o777))
 }
 
-fn walk(root: &Path) -> impl Iterator<Item = Result<walkdir::DirEntry>> {
+pub(super) fn walk(root: &Path) -> impl Iterator<Item = Result<walkdir::DirEntry>> {
     WalkDir::new(root).into_iter().map(move |item| item.at("list", root))
-}
-
-fn append(
-    archive: &mut tar::Builder<impl io::Write>,
-    path: &Path,
-    name: &Path,
-    ids: (u32, u32),
-) -> io::Result<()> {
-    let found = path.symlink_metadata()?;
-    let mut header = tar::Header::new_gnu();
-    header.set_metadata(&found);
-    header.set_uid(ids.0.into());
-    header.set_gid(ids.1.into());
-    if name.as_os_str().is_empty() {
-        // Docker passes over ".", which would leave the volume itself root's.
-        header.as_old_mut().name[0] = b'/';
-        header.set_cksum();
-        archive.append(&header, io::empty())
-    } else if found.is_symlink() {
-        archive.append_link(&mut header, name, path.read_link()?)
-    } else if found.is_dir() {
-        archive.append_data(&mut header, name, io::empty())
-    } else {
-        archive.append_data(&mut header, name, File::open(path)?)
-    }
 }

@@ -1,0 +1,76 @@
+#!/bin/bash
+# Boots Debian's kernel in qemu, with cgroup v2, and runs the builtin driver's tests there.
+#
+#   tests/vm/run.sh [PASS…]     the passes are listed in guest.sh; the default is all of them
+#
+# Needs Debian on x86-64, with qemu-system-x86, busybox-static, cpio, e2fsprogs, jq, systemd and
+# dbus-user-session. The guest gets this machine's /usr, read-only, and no network.
+set -euo pipefail
+here=$(cd "$(dirname "$0")" && pwd)
+cd "$here/../.."
+PATH=$PATH:/usr/sbin:/sbin
+cargo=${CARGO:-cargo}
+target=$(realpath -m "${CARGO_TARGET_DIR:-target}")
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+for program in qemu-system-x86_64 busybox cpio mkfs.ext4 jq apt-get; do
+  command -v "$program" >/dev/null || { echo "$0: $program is not installed" >&2; exit 2; }
+done
+
+# Unpacks the current kernel package, once, and sets $kernel.
+fetch_kernel() {
+  package=$(apt-cache depends linux-image-amd64 | awk '/Depends: linux-image/ { print $2 }')
+  release=${package#linux-image-}
+  kernel=$target/vm/$release
+  [ ! -d "$kernel" ] || return 0
+  (cd "$work" && apt-get download "$package")
+  dpkg-deb --extract "$work/$package"_*.deb "$work/kernel"
+  [ -d "$work/kernel/lib" ] || ln -s usr/lib "$work/kernel/lib"
+  busybox depmod -b "$work/kernel" "$release"
+  mkdir -p "$target/vm"
+  mv "$work/kernel" "$kernel"
+}
+
+make_initramfs() {
+  local root=$work/initramfs modules=lib/modules/$release
+  mkdir -p "$root/$modules"
+  cp "$(command -v busybox)" "$here/init.sh" "$root"
+  cp "$kernel/$modules/modules.dep" "$root/$modules"
+  grep -E '/(virtio_pci|virtio_blk|9pnet_virtio|9p|ext4|crc32c_generic|overlay)\.ko[.a-z]*:' "$kernel/$modules/modules.dep" |
+    tr -d : | tr ' ' '\n' | sort -u | (cd "$kernel/$modules" && xargs cp --parents -t "$root/$modules")
+  (cd "$root" && find . | cpio --quiet -o -H newc) >"$work/initramfs.cpio"
+}
+
+make_disk() {
+  local root=$work/disk tool name
+  mkdir -p "$root"/{dev,etc,home,proc,root,run,sys,tmp,usr,var/{lib,log,tmp},sb}
+  cp -P /bin /sbin /lib /lib64 "$root"
+  for name in alternatives group ld.so.cache login.defs nsswitch.conf os-release pam.d passwd terminfo; do
+    [ ! -e "/etc/$name" ] || cp -a "/etc/$name" "$root/etc"
+  done
+  "$cargo" build --quiet --workspace --bins
+  for tool in sb-seed sb-envelope sb-verify sb-runtime; do cp "$target/debug/$tool" "$root/sb"; done
+  "$cargo" build --quiet -p sb-tests --test builtin --test conformance --message-format json |
+    jq -r 'select(.profile.test and .executable) | "\(.target.name) \(.executable)"' |
+    while read -r name file; do cp "$file" "$root/sb/$name"; done
+  cp "$here/guest.sh" "$root/sb"
+  echo "$@" >"$root/sb/passes"
+  chmod -R a+rX "$root"
+  mkfs.ext4 -q -d "$root" "$work/disk.img" 4G >/dev/null
+}
+
+fetch_kernel
+make_initramfs
+make_disk "$@"
+# KVM may be there and yet hang, as when nested. A kernel without a root ends as soon as it has booted.
+machine=(qemu-system-x86_64 -cpu max -smp 2 -m 3G -nodefaults -no-reboot -display none -kernel "$kernel/boot/vmlinuz-$release")
+accelerator=tcg
+if timeout -s KILL 15 "${machine[@]}" -accel kvm -append panic=-1 2>/dev/null; then accelerator=kvm; fi
+echo "vm: booting with $accelerator"
+timeout --foreground 2h "${machine[@]}" -accel "$accelerator" -serial stdio -initrd "$work/initramfs.cpio" \
+  -append "console=ttyS0 loglevel=1 panic=-1 rdinit=/init.sh" \
+  -drive "file=$work/disk.img,format=raw,if=virtio,cache=unsafe" \
+  -virtfs local,path=/usr,mount_tag=usr,security_model=none,readonly=on,multidevs=remap </dev/null |
+  tee "$work/console"
+grep -q '^vm: every pass passed' "$work/console"
