@@ -54,7 +54,7 @@ const ALTERATIONS: [(&str, &str, &str); 22] = [
     ("privilege", "--init", "--init --privileged"),
     ("capabilities", "--cap-drop=*", "--cap-drop=KILL"),
     ("security options", "--security-opt=*", ""),
-    ("namespaces", "--ipc=*", "--ipc=none"),
+    ("namespaces", "--workdir=*", "\"$word\" --uts=host"),
     ("init", "--init", ""),
     ("restart policy", "--restart=*", "--restart=on-failure"),
     ("tmpfs", "--tmpfs=/var/tmp:*", "\"$word,size=1m\""),
@@ -83,6 +83,7 @@ fn a_container_that_differs_in_one_field_is_never_started() {
                 .run()
         };
         for (field, pattern, words) in ALTERATIONS {
+            println!("{field}");
             run(pattern, words).exits(125).complains(field);
             let error = &it.report()["error"];
             assert_eq!(error["code"], "unresolved");

@@ -133,6 +133,16 @@ fn is_of_repository(digest: &str, tag: &str) -> bool {
     own == wanted || own.split_once('/').is_some_and(|(_, short)| short == wanted)
 }
 
+/// Whether a container of this name exists, in any state. On other runtimes none does.
+pub fn exists(selection: &Selection, name: &str) -> Result<bool> {
+    if !selection.runtime().is_engine() {
+        return Ok(false);
+    }
+    let engine = engine_of(selection);
+    engine.require_local()?;
+    Ok(engine.container(name)?.is_some())
+}
+
 /// Removes what is left of a named sandbox, and says whether there was a container. One that has the
 /// name but not these labels is someone else's: it stays, and the error is `unresolved`.
 pub fn discard(
