@@ -152,8 +152,7 @@ impl<'a> Request<'a> {
 fn refuse_own_files_inside(worktree: &Path) -> Result<()> {
     let own = [(store::state_dir()?, "SB_STATE_DIR"), (store::cache_dir()?, "SB_CACHE_DIR")];
     for (dir, variable) in own {
-        let real = dir.ancestors().find_map(|existing| existing.canonicalize().ok());
-        if real.is_some_and(|real| real.starts_with(worktree)) {
+        if path::real(&dir).starts_with(worktree) {
             let dir = path::text(dir);
             return Err(Error::invalid(format!("{dir} is inside the patch's worktree"))
                 .with_hint(format!("set {variable} to a directory that the agent cannot write")));

@@ -43,7 +43,7 @@ fn node_tests_must_run_pass_and_fail_on_the_base() {
         "tmpBytes": 64 << 20, "outputBytes": 64 << 10});
     assert_eq!(found["checks"][0]["limits"], defaults);
 
-    for name in ["-a #b é.js", "[id].test.js"] {
+    for name in ["a #b é.js", "-a.js", "[id].test.js"] {
         project.check(node_check(name));
         project.change(&format!("{fix}; {NODE_TEST}\nmv -- sum.test.js '{name}'")).gives("passed");
         project.change(&format!("echo > './{name}'")).gives("no-tests");

@@ -22,9 +22,10 @@ struct NodeTest {
 pub(super) fn build(descriptor: Descriptor) -> Result<Box<dyn Kind>, Fault> {
     let path = descriptor.path.ok_or_else(|| Fault::missing("path"))?;
     let file = checked(&path).map_err(|reason| Fault::at("path", reason))?;
-    // From version 21, `--test` takes its arguments as globs, which could name other files. A file
-    // that is started directly runs its tests too.
-    let runner = (!path.contains(['*', '?', '[', '{', '('])).then_some("--test");
+    // From version 21, `--test` takes its arguments as globs, which could name other files, and
+    // hands them on without their `./`. A file that is started directly runs its tests too.
+    let is_plain = !path.contains(['*', '?', '[', '{', '(']) && !path.starts_with('-');
+    let runner = is_plain.then_some("--test");
     let argv = [Some("node"), runner, Some("--test-reporter=tap"), Some(&format!("./{path}"))];
     let invocation = Invocation {
         argv: argv.into_iter().flatten().map(str::to_owned).collect(),

@@ -1,11 +1,11 @@
 //! Applies a patch to the base, exactly or not at all, and says what it changed.
 
-use sb_shared::git::ObjectId;
+use sb_shared::git::{ObjectId, records};
 use sb_shared::path::RelativePath;
 use sb_shared::process::{Output, Run};
 use sb_shared::{Error, Outcome, Result};
 
-use super::{Objects, records, unexpected_listing};
+use super::{Objects, unexpected_listing};
 use crate::patch::Patch;
 
 /// The index that holds the patched tree.

@@ -12,8 +12,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use sb_shared::digest::Digest;
-use sb_shared::git::{ObjectId, Repository, Scratch};
-use sb_shared::path::RelativePath;
+use sb_shared::git::{ObjectId, Repository, Scratch, records};
+use sb_shared::path::{self, RelativePath};
 use sb_shared::process::Run;
 use sb_shared::store::{self, Lock};
 use sb_shared::{Error, IoContext, Outcome, Result};
@@ -33,8 +33,7 @@ pub(crate) fn staging_dir() -> Result<PathBuf> {
 /// Where each request's trees are, under its identity. The lock on an identity is in the state
 /// directory, so two of those that share a cache must not share this.
 pub(crate) fn trees_dir() -> Result<PathBuf> {
-    let state = store::state_dir()?;
-    let state = Digest::of(state.canonicalize().unwrap_or(state).as_os_str().as_bytes());
+    let state = Digest::of(path::real(&store::state_dir()?).as_os_str().as_bytes());
     Ok(store::cache_dir()?.join("verify/trees").join(&state.hex()[..16]))
 }
 
@@ -147,11 +146,6 @@ impl Objects {
         let message = format!("git could not build the tree under test: {}", output.complaint());
         Err(Error::new(Outcome::Unknown, "tool-failed", message))
     }
-}
-
-/// The records of output that git ended with NULs.
-fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
-    output.split(|&byte| byte == 0).filter(|record| !record.is_empty())
 }
 
 fn unexpected_listing() -> Error {
