@@ -1,40 +1,6 @@
 //! The command's own terminal, as seen from an interactive shell in tmux.
 
-use sb_tests::{Run, World, for_each_user, has_programs, wait_until};
-
-struct Tmux<'a>(&'a World);
-
-impl<'a> Tmux<'a> {
-    fn start(world: &'a World) -> Self {
-        let tmux = Self(world);
-        tmux.run(&["new-session", "-d", "-x", "100", "-y", "40", "env PS1='ready> ' bash --norc"]);
-        tmux.expect("ready>");
-        tmux
-    }
-
-    fn run(&self, arguments: &[&str]) -> String {
-        let mut tmux = self.0.command("tmux");
-        tmux.env("SHELL", "/bin/sh").args(["-S", "../tmux"]).args(arguments).run().ok().stdout
-    }
-
-    fn enter(&self, line: &str) {
-        self.run(&["send-keys", "-l", &format!("{line}\r")]);
-    }
-
-    #[track_caller]
-    fn expect(&self, text: &str) {
-        wait_until(&format!("the screen shows {text:?}"), || {
-            self.run(&["capture-pane", "-p"]).contains(text)
-        });
-    }
-}
-
-impl Drop for Tmux<'_> {
-    fn drop(&mut self) {
-        println!("{}", self.run(&["capture-pane", "-p"]).trim_end());
-        self.run(&["kill-server"]);
-    }
-}
+use sb_tests::{Tmux, World, for_each_user, has_programs};
 
 #[test]
 fn resize_suspend_and_interrupt_work_and_the_modes_come_back() {
