@@ -17,13 +17,11 @@ impl Policy {
         for (id, entry) in unwritable.chain(unreadable) {
             let trail = Trail::of(entry)?;
             // What cannot be read is dealt with below, but its links have to stay as they are too.
-            let real = (id == "policy.neverWrite").then_some(&trail.real);
-            let reaches = |mount: &&Mount| {
-                mount.kind == MountKind::Write
-                    && (real.is_some_and(|real| shown_at(mount, real, view).is_some())
-                        || trail.links.iter().any(|link| shown_at(mount, link, view).is_some()))
+            let writer = match id {
+                "policy.neverWrite" => trail.writer(view),
+                _ => writer_of(&trail.links, view),
             };
-            problems.extend(view.iter().find(reaches).map(|mount| breach(id, entry, mount)));
+            problems.extend(writer.map(|mount| breach(id, entry, mount)));
         }
         Ok(problems)
     }
@@ -52,6 +50,18 @@ impl Policy {
         }
         Ok(hides)
     }
+}
+
+impl Trail {
+    /// A mount through which a command could change the file, a part of it, or a link on the way.
+    pub(crate) fn writer<'a>(&self, view: &'a [Mount]) -> Option<&'a Mount> {
+        writer_of(std::slice::from_ref(&self.real), view).or_else(|| writer_of(&self.links, view))
+    }
+}
+
+fn writer_of<'a>(files: &[PathBuf], view: &'a [Mount]) -> Option<&'a Mount> {
+    let mut writable = view.iter().filter(|mount| mount.kind == MountKind::Write);
+    writable.find(|mount| files.iter().any(|file| shown_at(mount, file, view).is_some()))
 }
 
 /// Where in the sandbox `mount` shows the host's `file`, or a part of it, with nothing on top.

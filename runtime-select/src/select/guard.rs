@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use sb_shared::{Result, output, path, store};
+use sb_shared::{Result, path, store};
 
 use super::host::ThisHost;
 use super::problem::Problem;
@@ -47,19 +47,26 @@ pub(super) fn obstacles(
         problems.push(Problem::new(id, message, remedy).at(file));
     }
     if problems.is_empty() {
-        warn_of_open_store(&writable);
+        problems = plantable(view)?;
     }
     Ok(problems)
 }
 
-/// Whoever can make a store chooses the program that later runs start outside any sandbox.
-fn warn_of_open_store(writable: &[&Path]) {
-    let Ok(Some(store)) = Store::locate(&ThisHost, None) else { return };
-    let Ok(trail) = Trail::of(store.root()) else { return };
-    if writable.iter().any(|dir| trail.passes_through(dir) || dir.starts_with(&trail.real)) {
-        output::warn(format_args!(
-            "the command may be able to write {}, whose runsc later runs would start by default",
-            path::text(store.root())
-        ));
+/// Later runs use what they find in these places, so they count even while nothing is there: a planted
+/// profile widens a sandbox, and a planted store's runsc is started outside any.
+fn plantable(view: &[Mount]) -> Result<Vec<Problem>> {
+    let usual_store = Store::locate(&ThisHost, None).ok().flatten().map(|it| it.place.value);
+    let places = [
+        ("store", "the runsc store", usual_store),
+        ("configuration", "sb's profiles and policy", store::config_dir()),
+    ];
+    let mut problems = Vec::new();
+    for (id, what, dir) in places {
+        let Some(dir) = dir else { continue };
+        let Some(mount) = Trail::of(&dir)?.writer(view) else { continue };
+        let (name, at) = (path::text(&dir), path::text(&mount.path));
+        let message = format!("the writable mount {at} reaches {name}, the place of {what}");
+        problems.push(Problem::new(id, message, format!("make less than {at} writable")).at(&dir));
     }
+    Ok(problems)
 }

@@ -41,11 +41,15 @@ while True:
 "#;
 
 /// Runs `script` as root on the pretend host. `$exec` starts a sandbox, as each user on each runtime.
-fn on_pretend_host(script: &str, check: impl Fn(Ran)) {
+fn on_pretend_host(
+    runtimes: impl Iterator<Item = &'static str>,
+    script: &str,
+    check: impl Fn(Ran),
+) {
     let Some(root) = User::root().filter(|_| has_programs(&["pasta", "ip", "python3"])) else {
         return;
     };
-    for runtime in runtimes() {
+    for runtime in runtimes {
         for user in [User::ordinary(), root.clone()] {
             println!("on {runtime} as {}", user.name);
             let ids = [user.uid.to_string(), user.gid.to_string()];
@@ -60,6 +64,10 @@ fn on_pretend_host(script: &str, check: impl Fn(Ran)) {
     }
 }
 
+fn with_runsc() -> impl Iterator<Item = &'static str> {
+    runtimes().chain(has_programs(&["runsc"]).then_some("runsc"))
+}
+
 #[test]
 fn the_outside_is_reached_by_name_and_the_hosts_loopback_is_not() {
     let script = r#"
@@ -70,7 +78,7 @@ fn the_outside_is_reached_by_name_and_the_hosts_loopback_is_not() {
                 curl -s -m 1 $way:8000 || echo closed &
             done; wait'
         pastas"#;
-    on_pretend_host(script, |ran| {
+    on_pretend_host(with_runsc(), script, |ran| {
         assert_eq!(ran.ok().text(), "hello\nhello\nclosed\nclosed\nclosed\nclosed\n0");
     });
 }
@@ -85,7 +93,7 @@ fn pasta_dies_with_a_killed_launcher() {
         kill -KILL $!
         for _ in $(seq 600); do [ "$(pastas)" = 0 ] && break; sleep 0.1; done
         pastas"#;
-    on_pretend_host(script, |ran| assert_eq!(ran.ok().text(), "1\n0"));
+    on_pretend_host(with_runsc(), script, |ran| assert_eq!(ran.ok().text(), "1\n0"));
 }
 
 #[test]
@@ -98,7 +106,7 @@ fn a_host_on_which_pasta_cannot_work_is_a_refusal_with_its_remedy() {
         printf '#!/bin/sh\necho no route >&2; sleep 600 & exit 1' > ../broken/pasta
         chmod +x ../broken/pasta
         PATH=${PWD%/*}/broken:$PATH $exec --network private -- echo ran || echo $?"#;
-    on_pretend_host(script, |ran| {
+    on_pretend_host(runtimes(), script, |ran| {
         let ran = ran.ok().complains("chmod 666 /dev/net/tun").complains("pasta failed: no route");
         assert_eq!(ran.text(), "125\n125");
     });
@@ -111,7 +119,7 @@ fn under_allow_a_name_with_a_public_address_needs_only_its_rule() {
         $exec --allow-host '*.outside.test:8000' -- sh -c '
             curl -s api.outside.test:8000; curl -s outside.test:8000
             curl -s --noproxy "*" 198.51.100.1:8000 || echo no route'"#;
-    on_pretend_host(script, |ran| {
+    on_pretend_host(runtimes(), script, |ran| {
         ran.ok().prints("hello\nsb proxy: outside.test:8000 is not allowed").prints("no route");
     });
 }

@@ -59,6 +59,14 @@ fn files_as_streams_keep_their_offsets_and_order() {
 }
 
 #[test]
+fn pipes_open_by_their_names_in_dev() {
+    on_each(|world, exec| {
+        let run = format!("echo a | {exec} -- sh -c 'cat /dev/stdin > /dev/stderr' 2>&1 | cat");
+        assert_eq!(world.sh(&run).ok().text(), "a");
+    });
+}
+
+#[test]
 fn noexec_holds_in_its_directory_and_no_further() {
     on_each(|world, exec| {
         let plan = json!({"schema": "sb.plan/1", "cwd": "/", "user": 65534, "mounts": [
@@ -98,7 +106,8 @@ fn bwrap_takes_more_mounts_than_the_caller_may_open_files_and_refuses_too_many()
 fn a_program_that_is_not_the_runtime_is_refused_and_nothing_runs() {
     let world = World::new();
     for (runtime, cause) in [("bwrap", "not bubblewrap"), ("runsc", "runsc could not make")] {
-        let run = format!("sb-runtime exec --runtime {runtime} --binary true -- touch ran");
+        let run =
+            format!("sb-runtime exec --runtime {runtime} --binary true -- touch ran > ../out");
         world.sh(&run).exits(125).complains(cause);
     }
     assert!(!world.path("ran").exists());

@@ -99,8 +99,14 @@ fn no_writable_mount_may_hold_what_decides_later_sandboxes() {
 }
 
 #[test]
-fn a_sandbox_that_could_make_a_store_gets_a_warning() {
+fn no_sandbox_may_plant_a_store_or_a_profile_for_later_runs() {
     let world = World::new();
-    world.sh("XDG_DATA_HOME=$PWD sb-runtime exec -- true").ok().complains("sb/runsc");
-    assert_eq!(world.sh("sb-runtime exec -- true").ok().stderr, "");
+    world.sh("mkdir -p $HOME/.local/share $HOME/.config/sb/profiles $HOME/.config/other").ok();
+    let write =
+        |dir| world.sh(&format!("sb-runtime exec --write $HOME/{dir} -- touch $HOME/{dir}/x"));
+    write(".local/share").exits(125).complains("the runsc store");
+    write(".config").exits(125).complains("profiles");
+    write(".config/sb/profiles").exits(125).complains("profiles");
+    write(".config/other").ok();
+    assert_eq!(world.sh("cd; find . -name x").ok().text(), "./.config/other/x");
 }

@@ -6,7 +6,7 @@ use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::thread::{self, JoinHandle};
 
-use rustix::fs::{FileType, Mode, OFlags, fstat, open};
+use rustix::fs::{FileType, Mode, OFlags, fchmod, fstat, open};
 use rustix::termios::{self, OptionalActions, OutputModes};
 use sb_shared::{IoContext, Result, output};
 
@@ -60,7 +60,7 @@ fn readable(stream: OwnedFd) -> io::Result<OwnedFd> {
     let (reader, mut writer) = io::pipe()?;
     // It ends with the file, or when the sandbox has gone.
     thread::Builder::new().spawn(move || io::copy(&mut File::from(stream), &mut writer))?;
-    Ok(reader.into())
+    unshared(reader.into(), OFlags::RDONLY)
 }
 
 fn writable(stream: OwnedFd, pumps: &mut Pumps) -> io::Result<OwnedFd> {
@@ -70,7 +70,7 @@ fn writable(stream: OwnedFd, pumps: &mut Pumps) -> io::Result<OwnedFd> {
     let (mut reader, writer) = io::pipe()?;
     let pump = move || io::copy(&mut reader, &mut File::from(stream));
     pumps.0.push(thread::Builder::new().spawn(pump)?);
-    Ok(writer.into())
+    unshared(writer.into(), OFlags::WRONLY)
 }
 
 /// The same pipe with flags of its own, where this user may open it again.
@@ -79,6 +79,11 @@ fn unshared(stream: OwnedFd, access: OFlags) -> io::Result<OwnedFd> {
         return Ok(stream);
     }
     let name = format!("/proc/self/fd/{}", stream.as_raw_fd());
+    // To gVisor the pipe is another user's, so `/dev/stdout` would not open. A pipe without a name is
+    // still out of reach for whoever does not hold it. Without this, only those names fail.
+    if std::fs::read_link(&name).is_ok_and(|target| target.is_relative()) {
+        let _ = fchmod(&stream, Mode::from_raw_mode(0o666));
+    }
     let Ok(again) = open(name, access | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty()) else {
         return Ok(stream);
     };

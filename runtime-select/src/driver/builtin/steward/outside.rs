@@ -79,10 +79,12 @@ impl Line {
             .collect();
         // If the runtime has failed already, its own words say more than the closed socket.
         let _ = wire::send(&self.socket, &self.launch(job, &streams, brief)?, &descriptors);
-        self.await_answer(vessel.as_mut())?;
-        let network_process = vessel.settle()?;
+        // Ending a vessel may wait for the end of the command's output.
+        drop((streams.stdio, stewards));
         let is_guest = self.runtime == RuntimeName::Runsc;
         let terminal = streams.terminal.filter(|_| is_guest).map(|terminal| terminal.device);
+        self.await_answer(vessel.as_mut())?;
+        let network_process = vessel.settle()?;
         let line = self.socket;
         Ok(Box::new(Stewarded { vessel, line, channel, terminal, network_process, ending: None }))
     }

@@ -151,8 +151,11 @@ fn run(script: &Script, channel: &Channel, command: &Command<'_>) -> Result<(), 
     }
     // Init's memory is a copy of the launcher's, secrets and all. This closes it, and init's
     // descriptors, to the command. Any sooner, and the launcher could not reach the namespaces.
-    process::set_dumpable_behavior(DumpableBehavior::NotDumpable)
-        .map_err(during(Stage::Capabilities))?;
+    // A runtime starts before the network is attached, and keeps its command from seeing init.
+    if script.confined {
+        process::set_dumpable_behavior(DumpableBehavior::NotDumpable)
+            .map_err(during(Stage::Capabilities))?;
+    }
     supervisor::run(channel, command).map_err(during(Stage::Spawn))
 }
 
