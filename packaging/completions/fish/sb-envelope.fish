@@ -1,0 +1,145 @@
+# Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
+function __fish_sb_envelope_global_optspecs
+    string join \n q/quiet h/help V/version
+end
+
+function __fish_sb_envelope_needs_command
+    # Figure out if the current invocation already has a command.
+    set -l cmd (commandline -opc)
+    set -e cmd[1]
+    argparse -s (__fish_sb_envelope_global_optspecs) -- $cmd 2>/dev/null
+    or return
+    if set -q argv[1]
+        # Also print the command, so this can be used to figure out what it is.
+        echo $argv[1]
+        return 1
+    end
+    return 0
+end
+
+function __fish_sb_envelope_using_subcommand
+    set -l cmd (__fish_sb_envelope_needs_command)
+    test -z "$cmd"
+    and return 1
+    contains -- $cmd[1] $argv
+end
+
+complete -c sb-envelope -n "__fish_sb_envelope_needs_command" -s q -l quiet -d 'Print only warnings and errors on stderr'
+complete -c sb-envelope -n "__fish_sb_envelope_needs_command" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c sb-envelope -n "__fish_sb_envelope_needs_command" -s V -l version -d 'Print version'
+complete -c sb-envelope -n "__fish_sb_envelope_needs_command" -f -a "run" -d 'Run a command in the envelope of a component'
+complete -c sb-envelope -n "__fish_sb_envelope_needs_command" -f -a "plan" -d 'Print the plan that run would use, for `sb-runtime exec --plan`'
+complete -c sb-envelope -n "__fish_sb_envelope_needs_command" -f -a "explain" -d 'Say what a run would find at each path, and why'
+complete -c sb-envelope -n "__fish_sb_envelope_needs_command" -f -a "patch" -d 'Take the patch of all that a role changed, for sb-verify'
+complete -c sb-envelope -n "__fish_sb_envelope_needs_command" -f -a "list" -d 'List the workspace\'s packages, as they are at HEAD'
+complete -c sb-envelope -n "__fish_sb_envelope_needs_command" -f -a "gc" -d 'Remove git views, temporary files and build directories from sb\'s cache'
+complete -c sb-envelope -n "__fish_sb_envelope_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand run" -l role -d 'Who is working: testwriter also writes the fixtures, and sb.json may give a role more' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand run" -l config -d 'Read this file in place of sb.json; it may not lie in a writable path' -r -F
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand run" -l profile -d 'Add what a program needs: claude, codex, beads, shared-caches, or a profile of your own' -r -F
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand run" -l git -d 'What git shows [default: private where something is hidden, else history]' -r -f -a "private\t'One commit of the visible files; no object holds hidden content'
+history\t'The real HEAD and objects, read-only; hidden source can be read from them'
+none\t'No repository'"
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand run" -l report -d 'Write the result of a run, or its error, to FILE as JSON' -r -F
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand run" -l read -d 'Show a path, read-only' -r -F
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand run" -l write -d 'Show a path, writable' -r -F
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand run" -l env -d 'Pass a variable (NAME may end in *), or set it' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand run" -l allow-host -d 'Let the command reach a host: api.example.org, *.example.org or host:port' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand run" -l broker -d 'Reach HOST over TLS with HEADER set from VARIABLE, which stays outside the sandbox' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand run" -l timeout -d 'End the command after this long, such as 30s or 5m, and exit 124' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand run" -l memory -d 'The most memory, such as 512m; no swap' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand run" -l pids -d 'The most processes and threads' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand run" -l cpus -d 'The most CPUs\' worth of time, such as 2 or 0.5' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand run" -l runtime -d 'The sandbox runtime: builtin, bwrap, runsc, docker or podman [env: SB_RUNTIME]' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand run" -l binary -d 'The runtime\'s program [env: SB_RUNTIME_BINARY]' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand run" -l rootfs -d 'A directory to use as the root in place of the host\'s [env: SB_ROOTFS]' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand run" -l image -d 'The image for docker or podman [env: SB_IMAGE]' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand run" -l store -d 'The runsc store, as an absolute path [env: SB_STORE]' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand run" -l policy -d 'The site policy that every plan must fit; \'\' for none [env: SB_POLICY]' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand run" -l network -d 'none (the default), allow, private (also bridge) or host [env: SB_NETWORK]' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand run" -l with-dependencies -d 'Show the source of the JavaScript packages that the component depends on, read-only'
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand run" -l seal-home -d 'Make the empty home read-only'
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand run" -l allow-main-tree -d 'Accept the repository\'s main tree as WORKTREE'
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand run" -l require-named -d 'Refuse unless a runtime is named: take no default [env: SB_REQUIRE_NAMED]'
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand run" -s q -l quiet -d 'Print only warnings and errors on stderr'
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand run" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand plan" -l role -d 'Who is working: testwriter also writes the fixtures, and sb.json may give a role more' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand plan" -l config -d 'Read this file in place of sb.json; it may not lie in a writable path' -r -F
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand plan" -l profile -d 'Add what a program needs: claude, codex, beads, shared-caches, or a profile of your own' -r -F
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand plan" -l git -d 'What git shows [default: private where something is hidden, else history]' -r -f -a "private\t'One commit of the visible files; no object holds hidden content'
+history\t'The real HEAD and objects, read-only; hidden source can be read from them'
+none\t'No repository'"
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand plan" -l report -d 'Write the result of a run, or its error, to FILE as JSON' -r -F
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand plan" -l read -d 'Show a path, read-only' -r -F
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand plan" -l write -d 'Show a path, writable' -r -F
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand plan" -l env -d 'Pass a variable (NAME may end in *), or set it' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand plan" -l allow-host -d 'Let the command reach a host: api.example.org, *.example.org or host:port' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand plan" -l broker -d 'Reach HOST over TLS with HEADER set from VARIABLE, which stays outside the sandbox' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand plan" -l timeout -d 'End the command after this long, such as 30s or 5m, and exit 124' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand plan" -l memory -d 'The most memory, such as 512m; no swap' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand plan" -l pids -d 'The most processes and threads' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand plan" -l cpus -d 'The most CPUs\' worth of time, such as 2 or 0.5' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand plan" -l runtime -d 'The sandbox runtime: builtin, bwrap, runsc, docker or podman [env: SB_RUNTIME]' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand plan" -l binary -d 'The runtime\'s program [env: SB_RUNTIME_BINARY]' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand plan" -l rootfs -d 'A directory to use as the root in place of the host\'s [env: SB_ROOTFS]' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand plan" -l image -d 'The image for docker or podman [env: SB_IMAGE]' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand plan" -l store -d 'The runsc store, as an absolute path [env: SB_STORE]' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand plan" -l policy -d 'The site policy that every plan must fit; \'\' for none [env: SB_POLICY]' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand plan" -l network -d 'none (the default), allow, private (also bridge) or host [env: SB_NETWORK]' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand plan" -l with-dependencies -d 'Show the source of the JavaScript packages that the component depends on, read-only'
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand plan" -l seal-home -d 'Make the empty home read-only'
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand plan" -l allow-main-tree -d 'Accept the repository\'s main tree as WORKTREE'
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand plan" -l require-named -d 'Refuse unless a runtime is named: take no default [env: SB_REQUIRE_NAMED]'
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand plan" -s q -l quiet -d 'Print only warnings and errors on stderr'
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand plan" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand explain" -l role -d 'Who is working: testwriter also writes the fixtures, and sb.json may give a role more' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand explain" -l config -d 'Read this file in place of sb.json; it may not lie in a writable path' -r -F
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand explain" -l profile -d 'Add what a program needs: claude, codex, beads, shared-caches, or a profile of your own' -r -F
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand explain" -l git -d 'What git shows [default: private where something is hidden, else history]' -r -f -a "private\t'One commit of the visible files; no object holds hidden content'
+history\t'The real HEAD and objects, read-only; hidden source can be read from them'
+none\t'No repository'"
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand explain" -l report -d 'Write the result of a run, or its error, to FILE as JSON' -r -F
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand explain" -l read -d 'Show a path, read-only' -r -F
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand explain" -l write -d 'Show a path, writable' -r -F
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand explain" -l env -d 'Pass a variable (NAME may end in *), or set it' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand explain" -l allow-host -d 'Let the command reach a host: api.example.org, *.example.org or host:port' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand explain" -l broker -d 'Reach HOST over TLS with HEADER set from VARIABLE, which stays outside the sandbox' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand explain" -l timeout -d 'End the command after this long, such as 30s or 5m, and exit 124' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand explain" -l memory -d 'The most memory, such as 512m; no swap' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand explain" -l pids -d 'The most processes and threads' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand explain" -l cpus -d 'The most CPUs\' worth of time, such as 2 or 0.5' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand explain" -l runtime -d 'The sandbox runtime: builtin, bwrap, runsc, docker or podman [env: SB_RUNTIME]' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand explain" -l binary -d 'The runtime\'s program [env: SB_RUNTIME_BINARY]' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand explain" -l rootfs -d 'A directory to use as the root in place of the host\'s [env: SB_ROOTFS]' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand explain" -l image -d 'The image for docker or podman [env: SB_IMAGE]' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand explain" -l store -d 'The runsc store, as an absolute path [env: SB_STORE]' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand explain" -l policy -d 'The site policy that every plan must fit; \'\' for none [env: SB_POLICY]' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand explain" -l network -d 'none (the default), allow, private (also bridge) or host [env: SB_NETWORK]' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand explain" -l with-dependencies -d 'Show the source of the JavaScript packages that the component depends on, read-only'
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand explain" -l seal-home -d 'Make the empty home read-only'
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand explain" -l allow-main-tree -d 'Accept the repository\'s main tree as WORKTREE'
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand explain" -l require-named -d 'Refuse unless a runtime is named: take no default [env: SB_REQUIRE_NAMED]'
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand explain" -s q -l quiet -d 'Print only warnings and errors on stderr'
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand explain" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand patch" -l role -d 'Who is working: testwriter also writes the fixtures, and sb.json may give a role more' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand patch" -l config -d 'Read this file in place of sb.json; it may not lie in a writable path' -r -F
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand patch" -l out -d 'Write the patch to FILE rather than into the state directory' -r -F
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand patch" -l format -d 'What to print' -r -f -a "json\t'The record that sb-verify reads'
+diff\t'The patch itself'"
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand patch" -s q -l quiet -d 'Print only warnings and errors on stderr'
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand patch" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand list" -l config -d 'Read this file in place of sb.json' -r -F
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand list" -s q -l quiet -d 'Print only warnings and errors on stderr'
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand list" -s h -l help -d 'Print help'
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand gc" -l older-than -d 'Remove what has not been used for this long' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand gc" -l max-size -d 'The most that may remain' -r
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand gc" -l all -d 'Remove everything that is not in use'
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand gc" -s q -l quiet -d 'Print only warnings and errors on stderr'
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand gc" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand help; and not __fish_seen_subcommand_from run plan explain patch list gc help" -f -a "run" -d 'Run a command in the envelope of a component'
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand help; and not __fish_seen_subcommand_from run plan explain patch list gc help" -f -a "plan" -d 'Print the plan that run would use, for `sb-runtime exec --plan`'
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand help; and not __fish_seen_subcommand_from run plan explain patch list gc help" -f -a "explain" -d 'Say what a run would find at each path, and why'
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand help; and not __fish_seen_subcommand_from run plan explain patch list gc help" -f -a "patch" -d 'Take the patch of all that a role changed, for sb-verify'
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand help; and not __fish_seen_subcommand_from run plan explain patch list gc help" -f -a "list" -d 'List the workspace\'s packages, as they are at HEAD'
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand help; and not __fish_seen_subcommand_from run plan explain patch list gc help" -f -a "gc" -d 'Remove git views, temporary files and build directories from sb\'s cache'
+complete -c sb-envelope -n "__fish_sb_envelope_using_subcommand help; and not __fish_seen_subcommand_from run plan explain patch list gc help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'

@@ -1,0 +1,106 @@
+# Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
+function __fish_sb_verify_global_optspecs
+    string join \n q/quiet h/help V/version
+end
+
+function __fish_sb_verify_needs_command
+    # Figure out if the current invocation already has a command.
+    set -l cmd (commandline -opc)
+    set -e cmd[1]
+    argparse -s (__fish_sb_verify_global_optspecs) -- $cmd 2>/dev/null
+    or return
+    if set -q argv[1]
+        # Also print the command, so this can be used to figure out what it is.
+        echo $argv[1]
+        return 1
+    end
+    return 0
+end
+
+function __fish_sb_verify_using_subcommand
+    set -l cmd (__fish_sb_verify_needs_command)
+    test -z "$cmd"
+    and return 1
+    contains -- $cmd[1] $argv
+end
+
+complete -c sb-verify -n "__fish_sb_verify_needs_command" -s q -l quiet -d 'Print only warnings and errors on stderr'
+complete -c sb-verify -n "__fish_sb_verify_needs_command" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c sb-verify -n "__fish_sb_verify_needs_command" -s V -l version -d 'Print version'
+complete -c sb-verify -n "__fish_sb_verify_needs_command" -f -a "run" -d 'Run the checks on a patch and print the evidence'
+complete -c sb-verify -n "__fish_sb_verify_needs_command" -f -a "preflight" -d 'Examine the input and the runtime as run would, but run and record nothing'
+complete -c sb-verify -n "__fish_sb_verify_needs_command" -f -a "batch" -d 'Run the checks on many patches'
+complete -c sb-verify -n "__fish_sb_verify_needs_command" -f -a "list" -d 'List the requests in this machine\'s journal, the latest first'
+complete -c sb-verify -n "__fish_sb_verify_needs_command" -f -a "show" -d 'Print the latest evidence of a request'
+complete -c sb-verify -n "__fish_sb_verify_needs_command" -f -a "gc" -d 'Remove old runs, receipted containers and trees that a crash left behind'
+complete -c sb-verify -n "__fish_sb_verify_needs_command" -f -a "attest" -d 'Sign evidence as an in-toto statement in a DSSE envelope'
+complete -c sb-verify -n "__fish_sb_verify_needs_command" -f -a "check" -d 'Say whether an attestation is a well signed pass'
+complete -c sb-verify -n "__fish_sb_verify_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand run" -l repo -d 'In place of PATCH: the repository' -r -F
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand run" -l base -d 'In place of PATCH: the commit that the diff applies to' -r
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand run" -l patch -d 'In place of PATCH: the diff, or - for stdin' -r -F
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand run" -l checks -d 'The checks file, which must lie outside the patch\'s worktree' -r -F
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand run" -l runtime -d 'The sandbox runtime: builtin, bwrap, runsc, docker or podman [env: SB_RUNTIME]' -r
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand run" -l binary -d 'The runtime\'s program [env: SB_RUNTIME_BINARY]' -r
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand run" -l rootfs -d 'A directory to use as the root in place of the host\'s [env: SB_ROOTFS]' -r
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand run" -l image -d 'The image for docker or podman [env: SB_IMAGE]' -r
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand run" -l store -d 'The runsc store, as an absolute path [env: SB_STORE]' -r
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand run" -l policy -d 'The site policy that every plan must fit; \'\' for none [env: SB_POLICY]' -r
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand run" -l network -d 'none (the default), allow, private (also bridge) or host [env: SB_NETWORK]' -r
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand run" -l keep-going -d 'Run the remaining checks after one that does not pass'
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand run" -l reuse -d 'Answer a finished request from the journal; needs an image and no "borrow"'
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand run" -l require-named -d 'Refuse unless a runtime is named: take no default [env: SB_REQUIRE_NAMED]'
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand run" -s q -l quiet -d 'Print only warnings and errors on stderr'
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand run" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand preflight" -l repo -d 'In place of PATCH: the repository' -r -F
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand preflight" -l base -d 'In place of PATCH: the commit that the diff applies to' -r
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand preflight" -l patch -d 'In place of PATCH: the diff, or - for stdin' -r -F
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand preflight" -l checks -d 'The checks file, which must lie outside the patch\'s worktree' -r -F
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand preflight" -l runtime -d 'The sandbox runtime: builtin, bwrap, runsc, docker or podman [env: SB_RUNTIME]' -r
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand preflight" -l binary -d 'The runtime\'s program [env: SB_RUNTIME_BINARY]' -r
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand preflight" -l rootfs -d 'A directory to use as the root in place of the host\'s [env: SB_ROOTFS]' -r
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand preflight" -l image -d 'The image for docker or podman [env: SB_IMAGE]' -r
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand preflight" -l store -d 'The runsc store, as an absolute path [env: SB_STORE]' -r
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand preflight" -l policy -d 'The site policy that every plan must fit; \'\' for none [env: SB_POLICY]' -r
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand preflight" -l network -d 'none (the default), allow, private (also bridge) or host [env: SB_NETWORK]' -r
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand preflight" -l require-named -d 'Refuse unless a runtime is named: take no default [env: SB_REQUIRE_NAMED]'
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand preflight" -s q -l quiet -d 'Print only warnings and errors on stderr'
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand preflight" -s h -l help -d 'Print help'
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand batch" -s j -l jobs -d 'How many patches to test at once' -r
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand batch" -l checks -d 'The checks file, which must lie outside the patch\'s worktree' -r -F
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand batch" -l runtime -d 'The sandbox runtime: builtin, bwrap, runsc, docker or podman [env: SB_RUNTIME]' -r
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand batch" -l binary -d 'The runtime\'s program [env: SB_RUNTIME_BINARY]' -r
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand batch" -l rootfs -d 'A directory to use as the root in place of the host\'s [env: SB_ROOTFS]' -r
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand batch" -l image -d 'The image for docker or podman [env: SB_IMAGE]' -r
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand batch" -l store -d 'The runsc store, as an absolute path [env: SB_STORE]' -r
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand batch" -l policy -d 'The site policy that every plan must fit; \'\' for none [env: SB_POLICY]' -r
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand batch" -l network -d 'none (the default), allow, private (also bridge) or host [env: SB_NETWORK]' -r
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand batch" -l keep-going -d 'Run the remaining checks after one that does not pass'
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand batch" -l reuse -d 'Answer a finished request from the journal; needs an image and no "borrow"'
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand batch" -l require-named -d 'Refuse unless a runtime is named: take no default [env: SB_REQUIRE_NAMED]'
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand batch" -s q -l quiet -d 'Print only warnings and errors on stderr'
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand batch" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand list" -s q -l quiet -d 'Print only warnings and errors on stderr'
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand list" -s h -l help -d 'Print help'
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand show" -s q -l quiet -d 'Print only warnings and errors on stderr'
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand show" -s h -l help -d 'Print help'
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand gc" -l older-than -d 'Remove runs that are older than this; 0 removes all' -r
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand gc" -s q -l quiet -d 'Print only warnings and errors on stderr'
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand gc" -s h -l help -d 'Print help'
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand attest" -l key -d 'An Ed25519 private key, as `openssl genpkey -algorithm ed25519` writes it' -r -F
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand attest" -s q -l quiet -d 'Print only warnings and errors on stderr'
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand attest" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand check" -l key -d 'The Ed25519 public key, in PEM' -r -F
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand check" -l patch -d 'The diff that must have been tested' -r -F
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand check" -l checks -d 'The checks that must have passed' -r -F
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand check" -s q -l quiet -d 'Print only warnings and errors on stderr'
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand check" -s h -l help -d 'Print help'
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand help; and not __fish_seen_subcommand_from run preflight batch list show gc attest check help" -f -a "run" -d 'Run the checks on a patch and print the evidence'
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand help; and not __fish_seen_subcommand_from run preflight batch list show gc attest check help" -f -a "preflight" -d 'Examine the input and the runtime as run would, but run and record nothing'
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand help; and not __fish_seen_subcommand_from run preflight batch list show gc attest check help" -f -a "batch" -d 'Run the checks on many patches'
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand help; and not __fish_seen_subcommand_from run preflight batch list show gc attest check help" -f -a "list" -d 'List the requests in this machine\'s journal, the latest first'
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand help; and not __fish_seen_subcommand_from run preflight batch list show gc attest check help" -f -a "show" -d 'Print the latest evidence of a request'
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand help; and not __fish_seen_subcommand_from run preflight batch list show gc attest check help" -f -a "gc" -d 'Remove old runs, receipted containers and trees that a crash left behind'
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand help; and not __fish_seen_subcommand_from run preflight batch list show gc attest check help" -f -a "attest" -d 'Sign evidence as an in-toto statement in a DSSE envelope'
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand help; and not __fish_seen_subcommand_from run preflight batch list show gc attest check help" -f -a "check" -d 'Say whether an attestation is a well signed pass'
+complete -c sb-verify -n "__fish_sb_verify_using_subcommand help; and not __fish_seen_subcommand_from run preflight batch list show gc attest check help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
