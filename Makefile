@@ -1,11 +1,30 @@
 CARGO ?= cargo
 CARGO_TARGET_DIR ?= target
 RELEASE = $(abspath $(CARGO_TARGET_DIR))/release
+TOOLS = sb-seed sb-envelope sb-verify sb-runtime
 
-.PHONY: build demo test test-vm bench lint clean
+PREFIX ?= /usr/local
+DEB_DIR ?= $(CARGO_TARGET_DIR)/deb
+# The binaries to install or pack. They are built first, unless you name others or come through sudo.
+BINARIES ?= $(RELEASE)
+BUILT = $(if $(SUDO_USER)$(filter-out file,$(origin BINARIES)),,build)
+
+.PHONY: build install uninstall deb manual demo test test-install test-vm bench lint clean
 
 build:
-	$(CARGO) build --release --locked --workspace --bins
+	$(CARGO) build --release --locked $(TOOLS:%=--package %)
+
+install: $(BUILT)
+	packaging/install.sh install "$(DESTDIR)$(PREFIX)" "$(BINARIES)"
+
+uninstall:
+	packaging/install.sh uninstall "$(DESTDIR)$(PREFIX)"
+
+deb: $(BUILT)
+	CARGO="$(CARGO)" packaging/deb/build.sh "$(BINARIES)" "$(DEB_DIR)"
+
+manual:
+	$(CARGO) run --locked --package sb-manual
 
 demo: build
 	PATH="$(RELEASE):$$PATH" examples/demo/run.sh
@@ -14,11 +33,14 @@ test:
 	$(CARGO) build --locked --workspace --bins
 	SB_TEST_NO_BUILD=1 $(CARGO) test --locked --workspace --no-fail-fast
 
+test-install:
+	CARGO="$(CARGO)" packaging/test-install.sh
+
 test-vm:
 	tests/vm/run.sh
 
 bench: build
-	PATH="$(RELEASE):$$PATH" bench/run.sh
+	SB_TEST_BIN="$(RELEASE)" bench/run.sh
 
 lint:
 	$(CARGO) fmt --check
