@@ -10,12 +10,13 @@ use clap::{Args, Subcommand, ValueEnum};
 use sb_engine::{Dialect, Engine};
 use sb_session::{Bind, Blueprint, Exec, Id, Network, Pull, Sessions};
 use sb_shared::units::{self, Size};
-use sb_shared::{Error, Outcome, Result, cli, output, path};
+use sb_shared::{Error, Outcome, Result, cli, output, path, store};
 use schemars::{JsonSchema, Schema, schema_for};
 use serde::Serialize;
 
 use crate::grant;
 use crate::plan::{Mount, MountKind, NetworkMode, Plan};
+use crate::policy::Trail;
 use crate::select::{RuntimeName, SelectOptions, Selection, select};
 
 /// Keep a named container, on docker or podman, and run commands in it
@@ -194,6 +195,7 @@ fn admitted_blueprint(file: &Path, selection: &Selection) -> Result<Blueprint> {
     let named = selection.network().map(|mode| mode.to_string().parse()).transpose();
     let mut blueprint =
         Blueprint::read(file, selection.image(), named.map_err(Error::invalid)?, real_path)?;
+    blueprint.binds.iter().chain(&blueprint.copied).try_for_each(keep_out_of_own_files)?;
     let mount = |bind: &Bind| {
         let kind = if bind.read_only { MountKind::Read } else { MountKind::Write };
         Mount::new(kind, &bind.target, "the session").with_source(&bind.source)
@@ -215,6 +217,22 @@ fn admitted_blueprint(file: &Path, selection: &Selection) -> Result<Blueprint> {
     limits.pids = admitted.pids.and_then(NonZeroU64::new);
     limits.cpus = admitted.cpus;
     Ok(blueprint)
+}
+
+/// Other sandboxes are made from what lies there, and a session has no way to hide it.
+fn keep_out_of_own_files(bind: &Bind) -> Result<()> {
+    for (dir, variable) in
+        [(store::state_dir(), "SB_STATE_DIR"), (store::cache_dir(), "SB_CACHE_DIR")]
+    {
+        let Ok(dir) = dir else { continue };
+        let dir = Trail::of(&dir)?.real;
+        if dir.starts_with(&bind.source) || bind.source.starts_with(&dir) {
+            let (source, dir) = (path::text(&bind.source), path::text(&dir));
+            return Err(Error::unavailable(format!("{source} would show sb's own files in {dir}"))
+                .with_hint(format!("give the session a narrower directory, or set {variable}")));
+        }
+    }
+    Ok(())
 }
 
 fn admitted_timeout(timeout: Option<Duration>, selection: &Selection) -> Result<Option<Duration>> {

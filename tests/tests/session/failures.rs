@@ -87,6 +87,17 @@ fn what_a_killed_up_left_is_taken_over_by_the_next() {
 }
 
 #[test]
+fn an_image_without_a_shell_is_refused_by_name() {
+    on_each_engine(|session| {
+        session.world.write("root/etc/passwd", "root:x:0:0::/:/bin/false\n");
+        let image = session.engine.import(&session.world.path("root"), "localhost/no-shell:1", &[]);
+        let ran = session.describe(with_a_file(json!({"image": image}))).sh("up");
+        assert_ne!(ran.complains("/bin/sh").code, 0);
+        session.assert_nothing_is_left();
+    });
+}
+
+#[test]
 fn a_limit_is_enforced_or_refused() {
     on(Kind::RootlessPodman, |session| {
         let ran = session.describe(json!({"limits": {"pids": 64}})).sh("up");

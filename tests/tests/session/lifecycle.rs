@@ -86,7 +86,13 @@ fn a_missing_image_is_pulled_unless_that_is_forbidden() {
         let tag = registry.push(session.engine.busybox_image(), "pulled:1");
         session.engine.cli(["rmi", &tag]).ok();
         session.describe(json!({"image": tag})).sh("up --pull never").exits(1).error("unavailable");
-        session.sh("up; inside true").ok();
+        session
+            .describe(json!({"image": format!("{tag}-absent")}))
+            .sh("up")
+            .exits(3)
+            .error("pull-failed");
+        session.assert_nothing_is_left();
+        session.describe(json!({"image": tag})).sh("up; inside true").ok();
     });
 }
 

@@ -91,6 +91,17 @@ fn a_session_cannot_widen_the_next_one() {
 }
 
 #[test]
+fn a_source_that_holds_sbs_own_files_is_refused() {
+    on(Kind::Docker, |session| {
+        for dir in [".cache", ".local/state/sb/patches"] {
+            let path = session.world.mkdir(session.world.home().join(dir));
+            session.describe(json!({"sources": [{"name": "app", "path": path}]}));
+            session.sh("up").exits(1).complains("sb's own files").error("unavailable");
+        }
+    });
+}
+
+#[test]
 fn files_are_read_only_and_those_without_a_place_are_skipped() {
     on_each_engine(|session| {
         session.sh("mkdir app; printf '#!/bin/sh\necho tool' > tool; chmod +x tool").ok();
