@@ -158,13 +158,22 @@ impl SessionCommand {
 pub(crate) fn schemas() -> Vec<(&'static str, Schema)> {
     vec![
         ("session-spec", schema_for!(sb_session::Spec)),
-        ("session-up", schema_for!(Selected<sb_session::Up>)),
-        ("session-exec", schema_for!(Selected<sb_session::Ended>)),
-        ("session-port", schema_for!(Selected<sb_session::Port>)),
-        ("session-logs", schema_for!(Selected<sb_session::Logs>)),
-        ("session-list", schema_for!(Selected<sb_session::List>)),
-        ("session-down", schema_for!(Selected<sb_session::Down>)),
+        ("session-up", selected_schema::<sb_session::Up>()),
+        ("session-exec", selected_schema::<sb_session::Ended>()),
+        ("session-port", selected_schema::<sb_session::Port>()),
+        ("session-logs", selected_schema::<sb_session::Logs>()),
+        ("session-list", selected_schema::<sb_session::List>()),
+        ("session-down", selected_schema::<sb_session::Down>()),
     ]
+}
+
+/// Described as the document itself is.
+fn selected_schema<T: JsonSchema>() -> Schema {
+    let mut schema = schema_for!(Selected<T>);
+    if let Some(description) = schema_for!(T).get("description") {
+        schema.insert("description".to_owned(), description.clone());
+    }
+    schema
 }
 
 fn reporting<T: Serialize>(
