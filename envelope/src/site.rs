@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use sb_shared::git::{ObjectId, Repository};
-use sb_shared::{Error, IoContext, Result, path};
+use sb_shared::{Error, IoContext, Result, path, store};
 
 use crate::disk;
 use crate::git::Tree;
@@ -51,6 +51,18 @@ impl Site {
     /// The main tree, or the git directory of a bare repository.
     pub(crate) fn origin(&self) -> &Path {
         self.repository.main_tree().unwrap_or(&self.repository.common_dir)
+    }
+
+    /// The worktree and the main tree, either of which an envelope may have written. A main tree that
+    /// holds the home is the caller's own files, not an agent's.
+    pub(crate) fn own_trees(&self) -> impl Iterator<Item = &Path> {
+        let holds_home =
+            |tree: &&Path| store::home_dir().is_some_and(|home| home.starts_with(tree));
+        self.repository
+            .main_tree()
+            .filter(|tree| !holds_home(tree))
+            .into_iter()
+            .chain([&*self.worktree])
     }
 
     /// The repository's other linked worktrees that still exist.

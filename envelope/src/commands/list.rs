@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::cache::Cache;
 use crate::cli::ListCommand;
+use crate::disk::Worktree;
 use crate::site::Site;
 use crate::workspace::{Kind, Replacement, Workspace};
 
@@ -32,7 +33,7 @@ pub(crate) fn list(command: &ListCommand) -> Result<Outcome> {
     let site = Site::open(&command.worktree)?;
     let replacement = command.config.as_deref().map(Replacement::read).transpose()?;
     let workspace = Workspace::load(&site, &Cache::open(&site.worktree)?, replacement.as_ref())?;
-    workspace.warn(&site.worktree);
+    workspace.warn(&site.worktree, &Worktree::new(&site.worktree));
     let components = workspace.members().map(|package| Component {
         path: package.path.clone(),
         name: package.name(),

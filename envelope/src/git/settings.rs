@@ -203,10 +203,8 @@ fn expand(value: &Path, from: &Path) -> PathBuf {
 
 /// A file that a sandbox could write, or replace with a link, could name any file of the host's.
 fn is_trusted(site: &Site, file: &Path) -> bool {
-    let holds_home = |tree: &&Path| store::home_dir().is_some_and(|home| home.starts_with(tree));
-    let main_tree = site.repository.main_tree().filter(|tree| !holds_home(tree));
     let is_exposed = |path: &Path| {
-        (path.starts_with(&site.worktree) || main_tree.is_some_and(|tree| path.starts_with(tree)))
+        site.own_trees().any(|tree| path.starts_with(tree))
             && !path.starts_with(&site.repository.common_dir)
     };
     Chain::follow(file).ok().flatten().is_some_and(|chain| {

@@ -27,6 +27,8 @@ const CROWD: usize = 16;
 pub(crate) struct Layout {
     pub(crate) mounts: Vec<Mount>,
     pub(crate) hidden_packages: usize,
+    /// The dependencies whose source is shown.
+    pub(crate) sources: Vec<PathBuf>,
     /// Whether the repository's history may hold something that the envelope hides.
     pub(crate) hides_source: bool,
     pub(crate) warnings: Vec<String>,
@@ -56,9 +58,16 @@ pub(crate) fn lay_out(
     planner.place_zones()?;
     planner.group_crowds()?;
     let hidden_packages = planner.publish()?;
-    let Planner { spots, hides_source, warnings, .. } = planner;
+    let Planner { zones, spots, hides_source, warnings, .. } = planner;
+    let sources = zones.sources.into_iter().map(Path::to_owned).collect();
     let hides_source = hides_source || hidden_packages > 0;
-    Ok(Layout { mounts: into_mounts(spots, worktree), hidden_packages, hides_source, warnings })
+    Ok(Layout {
+        mounts: into_mounts(spots, worktree),
+        hidden_packages,
+        sources,
+        hides_source,
+        warnings,
+    })
 }
 
 struct Planner<'a, D: ?Sized> {

@@ -30,7 +30,7 @@ pub(super) enum Right {
     Scratch,
     /// A package, of which what it publishes comes back.
     HidePackage,
-    /// The component's parent, of which its own files come back.
+    /// Other folders. Of the component's parent, its own files come back.
     HideFolders,
     /// Nothing comes back.
     Seal,
@@ -52,13 +52,15 @@ pub(super) struct Zone {
 /// The deepest zone decides. Paths are from the worktree, which is always a zone.
 pub(crate) struct Zones<'a> {
     pub(super) map: BTreeMap<PathBuf, Zone>,
+    /// The dependencies whose source is shown.
+    pub(super) sources: Vec<&'a Path>,
     /// The dependencies whose source the component does without, and what each shows instead.
     pub(super) built: BTreeMap<&'a Path, &'static [&'static str]>,
 }
 
 impl<'a> Zones<'a> {
     pub(crate) fn of(task: Task<'a>) -> Result<Self> {
-        let mut zones = Self { map: BTreeMap::new(), built: BTreeMap::new() };
+        let mut zones = Self { map: BTreeMap::new(), sources: Vec::new(), built: BTreeMap::new() };
         let component = task.component.as_path();
         let package = task.workspace.package(component).filter(|it| !it.path.is_root());
         match package {
@@ -104,6 +106,13 @@ impl<'a> Zones<'a> {
         let hidden = Zone { right: Right::HidePackage, why: "another package" };
         self.map = task.workspace.members().map(|it| (it.path.as_path().into(), hidden)).collect();
         self.set("", Right::Read, "the rest of the worktree");
+        for dir in &task.workspace.shared_outputs {
+            self.set(
+                dir.as_path(),
+                Right::HideFolders,
+                "it holds what was built from every package",
+            );
+        }
         for traits in component.facets.iter().filter_map(|facet| facet.traits()) {
             let parts = traits.of_dependency.filter(|_| !task.with_dependencies);
             // A task runner that is given the source builds it, with the tools that it depends on.
@@ -111,9 +120,12 @@ impl<'a> Zones<'a> {
             for path in dependencies(task.workspace, component, traits.manifest, builds) {
                 match parts {
                     Some(parts) => drop(self.built.insert(path, parts)),
-                    None => self.set(path, Right::Read, "the component depends on its source"),
+                    None => self.sources.push(path),
                 }
             }
+        }
+        for path in self.sources.clone() {
+            self.set(path, Right::Read, "the component depends on its source");
         }
         self.set(component.path.as_path(), Right::Write, "the component");
     }

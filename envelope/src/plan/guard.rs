@@ -1,12 +1,13 @@
 //! What holds whatever was granted: other trees and git's own files stay out of reach.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use sb_runtime::grant::Chain;
 use sb_runtime::plan::{Mount, MountKind, Plan};
 use sb_shared::{Error, Result, input, path};
 
-use crate::sight::{Seen, Sight};
+use crate::layout::STAND_IN;
+use crate::sight::Sight;
 use crate::site::Site;
 
 /// Hides the main tree, the other worktrees and every object store, unless the caller named one.
@@ -52,11 +53,9 @@ pub(super) fn refuse_git_grants(plan: &Plan, site: &Site) -> Result<()> {
 }
 
 /// A stand-in is not wanted where the caller granted the real file.
-pub(super) fn drop_needless_stand_ins(plan: &mut Plan, granted: &[std::path::PathBuf]) {
+pub(super) fn drop_needless_stand_ins(plan: &mut Plan, granted: &[PathBuf]) {
     plan.mounts.retain(|mount| {
-        Seen::through(mount) != Seen::Empty
-            || mount.why != crate::layout::STAND_IN
-            || !granted.iter().any(|path| mount.path.starts_with(path))
+        mount.why != STAND_IN || !granted.iter().any(|path| mount.path.starts_with(path))
     });
 }
 

@@ -1,20 +1,22 @@
 //! From a command line to a whole plan: gathers the facts, calls the planner, and adds the rest.
 
 mod guard;
+mod lasting;
 mod survey;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use sb_runtime::plan::{Mount, MountKind, Plan};
+use sb_runtime::plan::Plan;
 use sb_runtime::profile::{self, Purpose, Request, Work};
 use sb_runtime::select::Selection;
-use sb_shared::path::RelativePath;
-use sb_shared::{Error, Result, output, path, store};
+
+use sb_shared::{Error, Result, output, path};
 
 pub(crate) use guard::check_config;
 
-use crate::cache::{self, Cache, Key, Name};
+use self::lasting::{Lasting, TMPDIR};
+use crate::cache::Cache;
 use crate::cli::EnvelopeOptions;
 use crate::disk::{Disk, Found, Worktree};
 use crate::git::{self, Mode};
@@ -23,8 +25,6 @@ use crate::sight::Sight;
 use crate::site::Site;
 use crate::workspace::{Kind, Replacement, Workspace};
 use crate::{component, words};
-
-const TMPDIR: &str = "/tmp/work";
 
 /// A plan, and what the banner says about it.
 pub(crate) struct Envelope {
@@ -58,7 +58,7 @@ impl Envelope {
             role: &subject.role,
             with_dependencies: options.with_dependencies,
         };
-        let lasting = Lasting::of(&site, &cache, &component);
+        let lasting = Lasting::of(&site.worktree, &cache, &component);
         let mut layout = layout::lay_out(task, &disk, &site.worktree, &lasting.empty_file())?;
 
         let mut plan = Plan::new(&site.worktree);
@@ -69,13 +69,13 @@ impl Envelope {
             if component.is_root() { Path::new(".") } else { component.as_path() },
         );
         plan.env.set("SB_ROLE", task.role);
-        grant(&mut plan, options, &site)?;
+        let granted = grant(&mut plan, options, &site)?;
         survey::survey(&mut plan, task, &site.worktree)?;
         check_config_in(&plan, options)?;
 
         workspace.remember(&cache)?;
-        lasting.make(&cache)?;
-        add_profiles(&mut plan, options, &site, task, &lasting, program, selection)?;
+        let build_dir = lasting.make(&cache, &[&layout.sources[..], &granted].concat())?;
+        add_profiles(&mut plan, options, &site, task, &build_dir, program, selection)?;
         check_config_in(&plan, options)?;
         let git =
             options.git.unwrap_or(if layout.hides_source { Mode::Private } else { Mode::History });
@@ -86,7 +86,7 @@ impl Envelope {
         options.network.apply(selection.network(), &mut plan.network)?;
         options.limits.apply(&mut plan.limits);
 
-        workspace.warn(&site.worktree);
+        workspace.warn(&site.worktree, &disk);
         warn(&layout, git, task, &disk)?;
         Ok(Self { plan, hidden_packages: layout.hidden_packages, git, _cache: cache })
     }
@@ -100,20 +100,22 @@ fn main_tree_refusal(site: &Site) -> Error {
 /// The trees in which a sandbox could have left a link.
 fn untrusted(site: &Site) -> Result<Vec<PathBuf>> {
     let mut trees = site.other_worktrees()?;
-    trees.push(site.worktree.clone());
+    trees.extend(site.own_trees().map(Path::to_owned));
     Ok(trees)
 }
 
-/// Adds `--read`, `--write` and `--env`, and then what no grant may undo.
-fn grant(plan: &mut Plan, options: &EnvelopeOptions, site: &Site) -> Result<()> {
+/// Adds `--read`, `--write` and `--env`, and then what no grant may undo. Gives the paths that
+/// were granted inside the worktree.
+fn grant(plan: &mut Plan, options: &EnvelopeOptions, site: &Site) -> Result<Vec<PathBuf>> {
     options.grants.apply(plan, &untrusted(site)?)?;
     let in_worktree = Sight::of(plan).within(&site.worktree).iter();
-    let granted =
-        in_worktree.filter(|mount| mount.why.starts_with("--") && mount.path != site.worktree);
+    let granted = in_worktree
+        .filter(|mount| matches!(&*mount.why, "--read" | "--write") && mount.path != site.worktree);
     let granted: Vec<_> = granted.map(|mount| mount.path.clone()).collect();
     guard::drop_needless_stand_ins(plan, &granted);
     guard::refuse_git_grants(plan, site)?;
-    guard::hide_other_trees(plan, site)
+    guard::hide_other_trees(plan, site)?;
+    Ok(granted)
 }
 
 fn check_config_in(plan: &Plan, options: &EnvelopeOptions) -> Result<()> {
@@ -126,7 +128,7 @@ fn add_profiles(
     options: &EnvelopeOptions,
     site: &Site,
     task: Task<'_>,
-    lasting: &Lasting,
+    build_dir: &Path,
     program: Option<&OsStr>,
     selection: &Selection,
 ) -> Result<()> {
@@ -135,7 +137,7 @@ fn add_profiles(
         worktree: &site.worktree,
         main_tree: site.repository.main_tree(),
         role: task.role,
-        build_dir: &lasting.build_dir(),
+        build_dir,
     };
     let request = Request {
         purpose: Purpose::Work(work),
@@ -176,38 +178,4 @@ fn warn(layout: &Layout, git: Mode, task: Task<'_>, disk: &impl Disk) -> Result<
         ));
     }
     Ok(())
-}
-
-/// The cache entry that a worktree and component keep from run to run.
-struct Lasting {
-    name: Name,
-    dir: PathBuf,
-}
-
-impl Lasting {
-    fn of(site: &Site, cache: &Cache, component: &RelativePath) -> Self {
-        let name = Key::of_worktree("work", &site.worktree).with(component.as_bytes()).finish();
-        Self { dir: cache.path(&name), name }
-    }
-
-    fn make(&self, cache: &Cache) -> Result<()> {
-        let fill = |entry: &Path| {
-            store::make_private_dir(&entry.join("tmp"))?;
-            cache::write(&entry.join("empty"), "")
-        };
-        cache.entry(&self.name, fill).map(drop)
-    }
-
-    fn tmpdir(&self) -> Mount {
-        let why = "TMPDIR, which this worktree and component keep from run to run";
-        Mount::new(MountKind::Write, TMPDIR, why).with_source(self.dir.join("tmp"))
-    }
-
-    fn empty_file(&self) -> PathBuf {
-        self.dir.join("empty")
-    }
-
-    fn build_dir(&self) -> PathBuf {
-        self.dir.join("build")
-    }
 }

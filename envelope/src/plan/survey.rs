@@ -96,7 +96,11 @@ fn check_link(link: &Path, sight: Sight<'_>, task: Task<'_>, worktree: &Path) ->
         return Ok(());
     };
     let is_hidden = mount.kind == MountKind::Hide || Seen::through(mount) == Seen::Empty;
-    let is_sealed = task.workspace.sealed.keys().any(|sealed| target.starts_with(sealed.as_path()));
+    let is_sealed = task
+        .workspace
+        .sealed
+        .keys()
+        .any(|sealed| target.starts_with(sealed.as_path()) || link == sealed.under(worktree));
     if !is_hidden || is_sealed || task.component.as_path().starts_with(target) {
         return Ok(());
     }

@@ -81,13 +81,20 @@ impl Discovery<'_> {
             for dir in members::matching(self.tree, traits.manifest, &globs)? {
                 listed.entry(dir).or_insert(kind);
             }
+            self.workspace.globs.push((traits.manifest.to_owned(), globs));
         }
         members.append(&mut members::read(self.tree, format, listed.keys().cloned())?);
-        if traits.adopts_dependencies && !root_globs.is_empty() {
+        if traits.adopts_dependencies && !(listed.is_empty() && root_globs.is_empty()) {
             members::adopt(self.tree, format, &mut members)?;
         }
         if !members.is_empty() {
             self.workspace.profiles.insert(traits.profile.to_owned());
+        }
+        if members.keys().any(|dir| !dir.is_root()) {
+            let outputs = traits.shared_outputs.iter().filter_map(|dir| dir.parse().ok());
+            self.workspace
+                .shared_outputs
+                .extend(outputs.filter(|dir| self.tree.below(dir).is_empty()));
         }
         self.add_members(format, members, |dir| listed.get(dir).copied().unwrap_or(root_kind))
     }

@@ -57,17 +57,28 @@ pub(super) fn read(
 
 /// The directories below the root that hold a file named `manifest` and that the globs take.
 pub(super) fn matching(tree: &Tree, manifest: &str, globs: &[String]) -> Result<Vec<RelativePath>> {
-    let rules: Vec<_> = globs.iter().filter_map(|glob| rule(glob, manifest)).collect();
-    let files = tree.entries().iter().map(|entry| &entry.path).filter(|file| {
-        let path = file.as_path();
-        file.as_bytes().ends_with(manifest.as_bytes())
-            && path.ends_with(manifest)
-            && !path.iter().any(|segment| segment == "node_modules")
-            && rules.iter().rfind(|(_, it)| it.matches(path)).is_some_and(|(takes, _)| *takes)
+    let globs = Globs::new(globs, manifest);
+    let files = tree.entries().iter().map(|entry| &entry.path);
+    let files = files.filter(|file| {
+        file.as_bytes().ends_with(manifest.as_bytes()) && globs.take(file.as_path())
     });
     let dirs: Vec<_> = files.filter_map(RelativePath::parent).filter(|it| !it.is_root()).collect();
     check_count(dirs.len())?;
     Ok(dirs)
+}
+
+/// A workspace's globs, as tests of a manifest's path.
+pub(super) struct Globs(Vec<(bool, Pattern)>);
+
+impl Globs {
+    pub(super) fn new(globs: &[String], manifest: &str) -> Self {
+        Self(globs.iter().filter_map(|glob| rule(glob, manifest)).collect())
+    }
+
+    pub(super) fn take(&self, file: &Path) -> bool {
+        !file.iter().any(|segment| segment == "node_modules")
+            && self.0.iter().rfind(|(_, it)| it.matches(file)).is_some_and(|(takes, _)| *takes)
+    }
 }
 
 /// Whether a glob takes or excludes, and the manifests that it matches.

@@ -19,6 +19,7 @@ pub(crate) use declaration::{Config, Declaration, Role};
 pub(crate) use kind::{Kind, Traits};
 
 use crate::cache::{Cache, Key, Name};
+use crate::disk::Disk;
 use crate::pattern::{Patterns, Selection};
 use crate::site::Site;
 
@@ -41,10 +42,14 @@ pub(crate) struct Workspace {
     /// The symbolic links at HEAD, with what each says.
     pub(crate) links: BTreeMap<RelativePath, String>,
     pub(crate) submodules: Vec<RelativePath>,
+    /// Untracked directories that hold something of every package's source.
+    pub(crate) shared_outputs: Vec<RelativePath>,
     /// The toolchains' profiles.
     pub(crate) profiles: BTreeSet<String>,
     /// For each kind of manifest, the names by which one package can ask for another.
     names: BTreeMap<String, members::Names>,
+    /// Each list of packages' globs, with the name of the manifest that makes a directory a package.
+    globs: Vec<(String, Vec<String>)>,
     /// The root's files that list packages, each with a checksum if it exists.
     indexes: BTreeMap<String, Option<u64>>,
     warnings: Vec<String>,
@@ -131,9 +136,9 @@ impl Workspace {
     }
 
     /// Warns of declarations that have no effect: faulty ones, and uncommitted ones.
-    pub(crate) fn warn(&self, worktree: &Path) {
+    pub(crate) fn warn(&self, worktree: &Path, disk: &impl Disk) {
         self.warnings.iter().for_each(output::warn);
-        uncommitted::warn(self, worktree);
+        uncommitted::warn(self, worktree, disk);
     }
 
     pub(crate) fn package(&self, path: &Path) -> Option<&Package> {

@@ -2,6 +2,7 @@
 //!
 //! The checksums are not cryptographic: a collision loses a warning, and widens nothing.
 
+use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
@@ -10,7 +11,7 @@ use sb_shared::{output, path};
 use super::kind::Manifest;
 use super::members::{self, Names};
 use super::{Facet, Package, Workspace};
-use crate::disk;
+use crate::disk::{self, Disk, Found};
 
 /// The same for LF and CRLF, since git may convert between them.
 pub(super) fn of_bytes(bytes: &[u8]) -> u64 {
@@ -27,7 +28,7 @@ pub(super) fn of_meaning(manifest: &mut Manifest, names: &Names) -> u64 {
     hasher.finish()
 }
 
-pub(super) fn warn(workspace: &Workspace, worktree: &Path) {
+pub(super) fn warn(workspace: &Workspace, worktree: &Path, disk: &impl Disk) {
     let indexes = workspace.indexes.iter().filter(|(file, committed)| {
         disk::read_plain(&worktree.join(file)).as_deref().map(of_bytes) != **committed
     });
@@ -36,6 +37,7 @@ pub(super) fn warn(workspace: &Workspace, worktree: &Path) {
         let facets = package.facets.iter();
         changed.extend(facets.filter_map(|it| changed_manifest(workspace, worktree, package, it)));
     }
+    changed.extend(new_manifests(workspace, disk));
     if !changed.is_empty() {
         output::warn(format_args!(
             "uncommitted declarations in {} have no effect: they are read from HEAD; \
@@ -43,6 +45,33 @@ pub(super) fn warn(workspace: &Workspace, worktree: &Path) {
             crate::words::some_of(changed.iter().map(path::text))
         ));
     }
+}
+
+/// The manifests that a commit would make packages of. Only folders that have packages are searched.
+fn new_manifests(workspace: &Workspace, disk: &impl Disk) -> BTreeSet<PathBuf> {
+    let mut others = Vec::new();
+    let parents: BTreeSet<_> =
+        workspace.members().filter_map(|it| it.path.as_path().parent()).collect();
+    for parent in
+        parents.into_iter().filter(|dir| disk.find(dir).is_ok_and(|it| it == Found::Directory))
+    {
+        let dirs = disk.list(parent).unwrap_or_default();
+        let dirs = dirs.iter().filter(|(_, found)| **found == Found::Directory);
+        others.extend(
+            dirs.map(|(name, _)| parent.join(name)).filter(|it| workspace.package(it).is_none()),
+        );
+    }
+    let mut new = BTreeSet::new();
+    for (manifest, globs) in workspace.globs.iter().filter(|(_, globs)| !globs.is_empty()) {
+        let listed = std::cell::LazyCell::new(|| members::Globs::new(globs, manifest));
+        let files = others.iter().map(|dir| dir.join(manifest));
+        new.extend(
+            files.filter(|file| {
+                disk.find(file).is_ok_and(|it| it == Found::File) && listed.take(file)
+            }),
+        );
+    }
+    new
 }
 
 fn changed_manifest(

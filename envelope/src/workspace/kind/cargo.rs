@@ -18,6 +18,7 @@ const TRAITS: Traits = Traits {
     profile: "cargo",
     published: &[],
     of_dependency: None,
+    shared_outputs: &["target"],
     adopts_dependencies: true,
 };
 

@@ -18,7 +18,8 @@ const TRAITS: Traits = Traits {
     // go checks the whole workspace's requirements against every module's sums.
     published: &["go.sum"],
     of_dependency: None,
-    adopts_dependencies: false,
+    shared_outputs: &[],
+    adopts_dependencies: true,
 };
 
 /// `import "x"`, or a line of an import block, with or without a name and a comment.

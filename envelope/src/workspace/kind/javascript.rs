@@ -21,6 +21,7 @@ const NPM: Traits = Traits {
     profile: "node",
     published: &["dist", "turbo.json", "turbo.jsonc"],
     of_dependency: Some(&["node_modules"]),
+    shared_outputs: &["node_modules/.cache"],
     adopts_dependencies: false,
 };
 

@@ -63,6 +63,8 @@ pub(crate) struct Traits {
     pub(crate) published: &'static [&'static str],
     /// What a dependency shows, where the toolchain can do without its source.
     pub(crate) of_dependency: Option<&'static [&'static str]>,
+    /// Directories at the root in which the toolchain keeps what it made of every package's source.
+    pub(crate) shared_outputs: &'static [&'static str],
     /// Whether whatever a member depends on by path is a member too.
     pub(crate) adopts_dependencies: bool,
 }

@@ -17,7 +17,8 @@ const TRAITS: Traits = Traits {
     profile: "python",
     published: &[],
     of_dependency: None,
-    adopts_dependencies: false,
+    shared_outputs: &[],
+    adopts_dependencies: true,
 };
 
 impl Format for Uv {
