@@ -15,7 +15,7 @@ const HOME: &str = "/home/nobody";
 const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 const NOBODY: u32 = 65_534;
 
-/// What the checks of one request have in common.
+/// What a check gets from the host and the checks file, whatever its kind.
 #[derive(Debug)]
 pub(crate) struct Surroundings {
     /// `None` leaves it to a root that is not the host's.

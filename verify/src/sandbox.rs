@@ -44,23 +44,11 @@ pub(crate) struct Preparer<'a> {
     request: &'a Request<'a>,
     pub(crate) runtime: &'a Runtime,
     pub(crate) trees: Trees<'a>,
-    surroundings: Surroundings,
 }
 
 impl<'a> Preparer<'a> {
     pub(crate) fn new(request: &'a Request<'a>, runtime: &'a Runtime, trees: Trees<'a>) -> Self {
-        let selection = runtime.selection();
-        let (search_path, host_mounts) =
-            if selection.runtime().is_engine() || selection.rootfs().is_some() {
-                (None, Vec::new())
-            } else {
-                let callers = cli::variable("PATH").unwrap_or_default();
-                let worktree = request.source.worktree.as_deref();
-                (Some(plan::trusted_search_path(&callers, worktree)), host_mounts(request))
-            };
-        let named_limits = request.setup.checks.limits;
-        let surroundings = Surroundings { search_path, host_mounts, named_limits };
-        Self { request, runtime, trees, surroundings }
+        Self { request, runtime, trees }
     }
 
     pub(crate) fn prepare(&self, step: Step<'_>, invocation: &Invocation) -> Result<Prepared> {
@@ -71,10 +59,11 @@ impl<'a> Preparer<'a> {
         };
         let workspace = Mount::new(kind, WORKSPACE, "the tree under test").with_source(tree);
         let workspace = self.request.borrowed.mounts(bounds.tmp_bytes).chain([workspace]);
-        let mut plan = plan::plan(invocation, bounds, workspace, &self.surroundings);
+        let surroundings = self.surroundings()?;
+        let mut plan = plan::plan(invocation, bounds, workspace, &surroundings);
         let found =
             if self.is_engine() { None } else { self.add_toolchain(&mut plan, tree, invocation)? };
-        let lacks_program = found.is_none() && self.surroundings.search_path.is_some();
+        let lacks_program = found.is_none() && surroundings.search_path.is_some();
         let program = found.filter(|program| !program.starts_with(tree));
         let job =
             self.runtime.prepare(plan, invocation.argv.iter().map(OsString::from).collect())?;
@@ -96,6 +85,18 @@ impl<'a> Preparer<'a> {
 
     pub(crate) fn is_engine(&self) -> bool {
         self.runtime.selection().runtime().is_engine()
+    }
+
+    /// Read for each step, because worktrees come and go while checks run.
+    fn surroundings(&self) -> Result<Surroundings> {
+        let named_limits = self.request.setup.checks.limits;
+        if self.is_engine() || self.runtime.selection().rootfs().is_some() {
+            return Ok(Surroundings { search_path: None, host_mounts: Vec::new(), named_limits });
+        }
+        let callers = cli::variable("PATH").unwrap_or_default();
+        let worktree = self.request.source.worktree.as_deref();
+        let search_path = Some(plan::trusted_search_path(&callers, worktree));
+        Ok(Surroundings { search_path, host_mounts: host_mounts(self.request)?, named_limits })
     }
 
     /// Shows the profiles and the command's installation, and finds its program on the host.
@@ -134,25 +135,23 @@ impl<'a> Preparer<'a> {
 
 /// Hides the repository's own trees, so that neither an untracked file nor unpatched source can help
 /// a check. What is borrowed stays at its own path too, which its scripts may name.
-fn host_mounts(request: &Request<'_>) -> Vec<Mount> {
+fn host_mounts(request: &Request<'_>) -> Result<Vec<Mount>> {
     let repository = &request.source.repository;
     let home = store::home_dir().and_then(|home| home.canonicalize().ok());
-    let places = [
-        request.source.worktree.as_deref(),
-        repository.work_tree.as_deref(),
-        repository.main_tree(),
-        Some(&repository.common_dir),
-    ];
+    let linked = repository.linked_worktrees()?;
+    let own =
+        [request.source.worktree.as_deref(), repository.main_tree(), Some(&repository.common_dir)];
+    let places = own.into_iter().flatten().chain(linked.iter().map(PathBuf::as_path));
     // A repository around the home holds the toolchains too.
     let can_hide = |dir: &&Path| {
         dir.is_dir()
             && dir.parent().is_some()
             && !home.as_ref().is_some_and(|it| it.starts_with(dir))
     };
-    let mut hidden: Vec<&Path> = places.into_iter().flatten().filter(can_hide).collect();
+    let mut hidden: Vec<&Path> = places.filter(can_hide).collect();
     hidden.sort();
     hidden.dedup_by(|inner, outer| inner.starts_with(outer));
     let hidden = hidden.into_iter().map(|dir| Mount::new(MountKind::Hide, dir, "the repository"));
     let lent = request.borrowed.real_paths().map(|it| Mount::new(MountKind::Read, it, "borrowed"));
-    hidden.chain(lent).filter(|mount| !mount.path.starts_with(WORKSPACE)).collect()
+    Ok(hidden.chain(lent).filter(|mount| !mount.path.starts_with(WORKSPACE)).collect())
 }

@@ -7,6 +7,7 @@
 mod object_id;
 mod repository;
 mod scratch;
+mod worktrees;
 
 use std::os::unix::ffi::OsStrExt;
 use std::process::Command;

@@ -163,6 +163,17 @@ fn gc_removes_a_container_that_has_its_receipt() {
 }
 
 #[test]
+fn gc_lets_go_of_a_run_whose_container_is_gone() {
+    each_rootful(|project, engine| {
+        let (name, _) = crash_during_check(project.check(sh("echo; sleep 600")), engine);
+        engine.cli(["kill", &name]).ok();
+        engine.cli(["rm", "--force", &name]).ok();
+        assert_eq!(project.tool(&["gc", "--older-than", "0"]).ok().json()["removedRuns"], 1);
+        assert_eq!(project.leftovers(), "");
+    });
+}
+
+#[test]
 fn a_container_made_beforehand_with_one_field_different_is_unresolved() {
     each_rootful(|project, engine| {
         project.checks(json!({"checks": [sh("true")], "limits": {"cpus": 1}}));

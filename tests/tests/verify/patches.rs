@@ -154,6 +154,8 @@ fn nothing_untracked_helps_and_the_repository_is_left_alone() {
         )));
         let snapshot = || world.sh(SNAPSHOT).ok().stdout;
         let before = snapshot();
+        let plain = "sb-verify run --checks checks.json --repo repo --base main --patch patch.diff";
+        assert_eq!(preview(&evidence(world.sh(plain), "passed"), 0).trim(), beside);
         assert_eq!(preview(&project.gives("passed"), 0).trim(), beside);
         assert_eq!((snapshot(), project.leftovers()), (before, String::new()));
     });

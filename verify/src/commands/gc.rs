@@ -85,15 +85,15 @@ impl Collected {
         let mut is_settled = true;
         for step in attempt.intended_steps()? {
             let Some(intent) = attempt.intent(&step)?.filter(outlives_launcher) else { continue };
-            if attempt.receipt(&step)?.is_none() {
-                is_settled = false;
-                continue;
-            }
             let selection = select::select(&SelectOptions {
                 runtime: Some(intent.runtime),
                 binary: intent.binary.map(Into::into),
                 ..SelectOptions::default()
             })?;
+            if attempt.receipt(&step)?.is_none() && container::exists(&selection, &intent.name)? {
+                is_settled = false;
+                continue;
+            }
             if container::discard(&selection, &intent.name, &intent.labels)? {
                 self.removed_containers.push(intent.name);
             }
