@@ -75,7 +75,9 @@ pub fn for_each_user(test: impl Fn(&World)) {
 pub(crate) fn search_path() -> OsString {
     let mut path = std::env::var_os("SB_TEST_PATH").unwrap_or_default();
     path.push(if path.is_empty() { "" } else { ":" });
-    path.push("/opt/sb-test-tools/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
+    path.push(
+        "/opt/sb-test-tools/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+    );
     path
 }
 

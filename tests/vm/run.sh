@@ -35,7 +35,8 @@ fetch_kernel() {
 make_initramfs() {
   local root=$work/initramfs modules=lib/modules/$release
   mkdir -p "$root/$modules"
-  cp "$(command -v busybox)" "$here/init.sh" "$root"
+  cp "$(command -v busybox)" "$root"
+  cp "$here/init.sh" "$root/init"
   cp "$kernel/$modules/modules.dep" "$root/$modules"
   grep -E '/(virtio_pci|virtio_blk|9pnet_virtio|9p|ext4|crc32c_generic|overlay)\.ko[.a-z]*:' "$kernel/$modules/modules.dep" |
     tr -d : | tr ' ' '\n' | sort -u | (cd "$kernel/$modules" && xargs cp --parents -t "$root/$modules")
@@ -69,7 +70,7 @@ accelerator=tcg
 if timeout -s KILL 15 "${machine[@]}" -accel kvm -append panic=-1 2>/dev/null; then accelerator=kvm; fi
 echo "vm: booting with $accelerator"
 timeout --foreground 2h "${machine[@]}" -accel "$accelerator" -serial stdio -initrd "$work/initramfs.cpio" \
-  -append "console=ttyS0 loglevel=1 panic=-1 rdinit=/init.sh" \
+  -append "console=ttyS0 loglevel=1 panic=-1" \
   -drive "file=$work/disk.img,format=raw,if=virtio,cache=unsafe" \
   -virtfs local,path=/usr,mount_tag=usr,security_model=none,readonly=on,multidevs=remap </dev/null |
   tee "$work/console"

@@ -217,3 +217,44 @@ fn what_a_foreign_user_wrote_on_docker_is_removed_with_its_volume() {
     );
     assert_eq!(it.remains(0), [""; 0]);
 }
+
+#[test]
+fn an_envelope_holds_on_an_engine() {
+    on_both(Some(User::ordinary()), |it, engine| {
+        it.world.write("app/package.json", r#"{"workspaces": ["packages/*"]}"#);
+        for name in ["a", "b"] {
+            it.world.write(
+                format!("app/packages/{name}/package.json"),
+                json!({"name": name}).to_string(),
+            );
+            it.world.write(format!("app/packages/{name}/src/index.js"), name);
+        }
+        it.world
+            .sh("cd app; git init -q; git add .; git commit -qm start; git worktree add -q ../task")
+            .ok();
+        let mut run = engine.command(it.world, "sb-envelope");
+        run.args([
+            "run",
+            "task",
+            "packages/a",
+            "--runtime",
+            engine.name(),
+            "--image",
+            engine.busybox_image(),
+        ]);
+        let script =
+            "ls packages/b && echo new > packages/a/new && ! touch packages/b/new && ! touch new";
+        assert_eq!(run.args(["--", "sh", "-c", script]).run().ok().text(), "package.json");
+        assert_eq!(it.world.sh("git -C task status --short").ok().text(), "?? packages/a/new");
+    });
+}
+
+#[test]
+fn an_absent_working_directory_is_refused_and_not_made() {
+    on_both(Some(User::ordinary()), |it, _| {
+        let mut plan = it.plan(&[it.mount("write", ".")]);
+        plan["cwd"] = json!(it.world.path("absent"));
+        it.shell(&plan, &[], "true").run().exits(125).complains("absent");
+        assert!(!it.world.path("absent").exists());
+    });
+}

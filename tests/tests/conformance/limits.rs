@@ -1,11 +1,13 @@
 //! Each limit binds, and the report says by what mechanism.
 
+use std::fs;
 use std::time::Instant;
 
+use rustix::process::Signal;
 use sb_tests::{Ran, User};
 use serde_json::json;
 
-use crate::subject::{Subject, Verdict};
+use crate::subject::{Driver, Subject, Verdict};
 
 /// `SB_TEST_MECHANISM`: what must enforce every limit for whoever runs the tests, on a known host.
 pub fn expected_mechanism(user: &User) -> Option<String> {
@@ -48,11 +50,34 @@ pub fn processes_are_limited(it: &Subject) -> Verdict {
     Ok(())
 }
 
+/// Whether a process, or one that descends from it, is in a cgroup with this quota of CPU time.
+fn has_quota(pid: &str, quota: &str) -> bool {
+    let read = |file: String| fs::read_to_string(file).unwrap_or_default();
+    let is_limited = read(format!("/proc/{pid}/cgroup")).lines().any(|line| {
+        let group = line.splitn(3, ':').last().unwrap();
+        [format!("cpu{group}/cpu.cfs_quota_us"), format!("{group}/cpu.max")]
+            .map(|file| read(format!("/sys/fs/cgroup/{file}")))
+            .iter()
+            .any(|text| text.split_whitespace().next() == Some(quota))
+    });
+    let children = read(format!("/proc/{pid}/task/{pid}/children"));
+    is_limited || children.split_whitespace().any(|child| has_quota(child, quota))
+}
+
 /// A busy machine can only make the command's share smaller.
 pub fn processor_time_is_limited(it: &Subject) -> Verdict {
     let script = "(while :; do :; done) & sleep 2; cat /proc/$!/stat";
     let start = Instant::now();
     let ran = limited(it, "cpus", "0.2", script)?.ok();
+    if it.driver == Driver::Runsc {
+        // gVisor counts the time in which the host holds a task back as the task's own.
+        let mut launcher =
+            it.start(&mut it.shell(&it.plan(&[]), &["--cpus=0.7"], "echo ready; exec sleep 1000"));
+        assert!(has_quota(&launcher.child.id().to_string(), "70000"));
+        launcher.signal(Signal::TERM);
+        launcher.finish();
+        return Ok(());
+    }
     let ticks: f64 =
         ran.stdout.split(' ').skip(13).take(2).map(|field| field.parse::<f64>().unwrap()).sum();
     assert!(ticks / 100.0 <= start.elapsed().as_secs_f64() * 0.2 + 0.3, "{ticks} ticks");

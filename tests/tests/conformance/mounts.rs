@@ -30,12 +30,14 @@ pub fn read_mounts_cannot_be_written(it: &Subject) -> Verdict {
             (true, "echo new > open"),
             (false, "echo new > dir/file"),
             (false, "echo new > dir/other"),
-            (false, "chmod 777 dir/file"),
             (false, "echo new > file"),
             (false, "rm -f file"),
+            (true, "chmod 777 open; chmod 777 dir/file; true"),
         ],
     )?;
     assert_eq!([it.world.read("dir/file"), it.world.read("file")], ["old", "old"]);
+    let is_open = |file| it.world.path(file).metadata().unwrap().mode() & 0o777 == 0o777;
+    assert_eq!(["open", "dir/file"].map(is_open), [true, false]);
     Ok(())
 }
 

@@ -34,13 +34,14 @@ impl Server {
             if server.child.try_wait().unwrap().is_some() {
                 server = spawn();
             }
-            on_host("sh").args(["-c", &server.fetch()]).run().stdout == it.world.read(&page)
+            on_host("sh").args(["-c", &server.fetch()]).run().text() == it.world.read(&page)
         });
         server
     }
 
     fn fetch(&self) -> String {
-        format!("busybox wget -Y off -q -O - http://127.0.0.1:{}/page", self.port)
+        let request = r"printf 'GET /page HTTP/1.0\r\n\r\n'";
+        format!("{request} | busybox nc 127.0.0.1 {} | tail -n 1 | grep .", self.port)
     }
 }
 
@@ -62,7 +63,7 @@ pub fn network_none_has_only_its_own_loopback(it: &Subject) -> Verdict {
 pub fn network_host_reaches_the_hosts_loopback(it: &Subject) -> Verdict {
     let server = Server::start(it);
     let mut command = it.shell(&it.plan(&[]), &["--network=host"], &server.fetch());
-    assert_eq!(it.run(&mut command)?.ok().stdout, it.world.read("site/page"));
+    assert_eq!(it.run(&mut command)?.ok().text(), it.world.read("site/page"));
     assert_eq!(it.report()["network"], "host");
     Ok(())
 }
@@ -72,6 +73,6 @@ pub fn network_allow_has_only_the_proxy(it: &Subject) -> Verdict {
     let mut plan = it.plan(&[]);
     let allowed = format!("127.0.0.1:{}", server.port);
     plan["network"] = json!({"mode": "allow", "allowHosts": [allowed]});
-    let by_proxy = server.fetch().replace("-Y off", "-Y on");
+    let by_proxy = format!("busybox wget -Y on -q -O - http://{allowed}/page");
     it.expect(&plan, &[(false, &server.fetch()), (true, &by_proxy)])
 }

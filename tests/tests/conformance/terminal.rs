@@ -4,11 +4,12 @@ use sb_tests::{Tmux, has_programs};
 
 use crate::subject::{Subject, Verdict};
 
+/// It idles without starting programs: a shell that Ctrl-Z catches in `vfork` never stops.
 const AGENT: &str = "
     stty -echo; echo asking; read answer </dev/tty
     trap 'echo size $(stty size)' WINCH; trap 'echo resumed' CONT; trap 'sleep 0.3; exit 7' INT
     echo \"got $answer\"
-    while :; do sleep 0.05; done";
+    while :; do read _; done";
 
 pub fn a_terminal_resizes_suspends_and_interrupts(it: &Subject) -> Verdict {
     if !has_programs(&["tmux", "bash"]) {

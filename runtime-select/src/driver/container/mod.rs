@@ -5,6 +5,7 @@ mod events;
 mod exit;
 mod intent;
 mod mounts;
+mod obstacles;
 mod processes;
 mod read_back;
 mod sandbox;
@@ -67,7 +68,8 @@ impl Driver for Containers {
 
     fn check(&self, job: &Job) -> Result<Enforcement> {
         let intent = self.intent(job, false)?;
-        mounts::refuse_writable_submounts(&intent.mounts)?;
+        obstacles::refuse_writable_submounts(&intent.mounts)?;
+        obstacles::refuse_absent_directory(&intent.mounts, &job.cwd)?;
         let how = |limit| {
             let is_set = match limit {
                 Limit::Memory => intent.memory_bytes.is_some(),

@@ -262,7 +262,11 @@ impl Sandbox for Container {
                 return Err(self.engine.failure("signal the container", &answer));
             }
         }
-        if signal == Signal::KILL && !self.client_ends_within(LAST_WORDS)? {
+        // The caller's reader may have stalled. A lasting container's is sb, and needs every byte.
+        if signal == Signal::KILL
+            && !self.intent.is_lasting
+            && !self.client_ends_within(LAST_WORDS)?
+        {
             self.client.iter_mut().for_each(Client::kill);
         }
         Ok(())
