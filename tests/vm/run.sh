@@ -67,7 +67,7 @@ make_disk "$@"
 # KVM may be there and yet hang, as when nested. A kernel without a root ends as soon as it has booted.
 machine=(qemu-system-x86_64 -cpu max -smp 2 -m 3G -nodefaults -no-reboot -display none -kernel "$kernel/boot/vmlinuz-$release")
 accelerator=tcg
-if timeout -s KILL 15 "${machine[@]}" -accel kvm -append panic=-1 2>/dev/null; then accelerator=kvm; fi
+if timeout --foreground -s KILL 15 "${machine[@]}" -accel kvm -append panic=-1 2>/dev/null; then accelerator=kvm; fi
 echo "vm: booting with $accelerator"
 timeout --foreground 2h "${machine[@]}" -accel "$accelerator" -serial stdio -initrd "$work/initramfs.cpio" \
   -append "console=ttyS0 loglevel=1 panic=-1" \

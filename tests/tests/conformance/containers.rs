@@ -54,7 +54,7 @@ const ALTERATIONS: [(&str, &str, &str); 22] = [
     ("privilege", "--init", "--init --privileged"),
     ("capabilities", "--cap-drop=*", "--cap-drop=KILL"),
     ("security options", "--security-opt=*", ""),
-    ("namespaces", "--workdir=*", "\"$word\" --uts=host"),
+    ("namespaces", "sha256:*", "--uts=host \"$word\""),
     ("init", "--init", ""),
     ("restart policy", "--restart=*", "--restart=on-failure"),
     ("tmpfs", "--tmpfs=/var/tmp:*", "\"$word,size=1m\""),
