@@ -11,7 +11,7 @@ fn resize_suspend_and_interrupt_work_and_the_modes_come_back() {
         world.write(
             "agent",
             "trap 'echo size $(stty size)' WINCH; trap 'echo resumed' CONT; trap 'sleep 0.3; exit 7' INT
-            stty -echo; echo \"on $(tty)\"; read answer </dev/tty; echo \"got $answer\"; while :; do sleep 0.05; done",
+            stty -echo; echo \"on $(tty)\"; read answer </dev/tty; echo \"got $answer\"; while :; do read _; done",
         );
         let tmux = Tmux::start(world);
         tmux.enter("stty -g >before; sb-runtime exec -- sh agent");
