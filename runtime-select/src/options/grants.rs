@@ -28,8 +28,18 @@ impl GrantOptions {
     /// Adds the grants to a plan, after all else, since flags win. Relative paths are from the
     /// current directory. `untrusted` is as for [`grant::mounts`]; what `--write` names joins it.
     pub fn apply(&self, plan: &mut Plan, untrusted: &[PathBuf]) -> Result<()> {
-        let mut untrusted = untrusted.to_vec();
-        untrusted.extend(self.write.iter().filter_map(|path| path.canonicalize().ok()));
+        let written: Vec<PathBuf> =
+            self.write.iter().filter_map(|path| path.canonicalize().ok()).collect();
+        let untrusted = [untrusted, &written].concat();
+        let is_written =
+            |path: &&PathBuf| path.canonicalize().is_ok_and(|real| written.contains(&real));
+        if let Some(both) = self.read.iter().find(is_written) {
+            return Err(Error::invalid(format!(
+                "both --read and --write name {}",
+                path::text(both)
+            ))
+            .with_hint("drop one of them"));
+        }
         let reads = self.read.iter().map(|path| (MountKind::Read, "--read", path));
         let writes = self.write.iter().map(|path| (MountKind::Write, "--write", path));
         for (kind, flag, path) in reads.chain(writes) {

@@ -30,6 +30,25 @@ fn a_directory_above_a_protected_path_cannot_be_renamed() {
 }
 
 #[test]
+fn a_wider_grant_cannot_move_a_protected_path_aside() {
+    for_each_user(|world| {
+        let script = "git init -q a/b; mkdir free; cd a/b
+            sb-runtime exec --write ../.. -- sh -c 'cd ../..; mv free freed; mv a old || echo kept'";
+        assert_eq!(world.sh(script).ok().text(), "kept");
+        world.sh("test -d freed -a -d a/b/.git").ok();
+    });
+}
+
+#[test]
+fn one_path_cannot_be_granted_in_two_ways() {
+    let world = sb_tests::World::new();
+    world
+        .sh("mkdir d; sb-runtime exec --write d --read ./d/ -- touch d/new")
+        .exits(125)
+        .complains("both");
+}
+
+#[test]
 fn a_link_in_a_mounts_path_is_refused() {
     for_each_user(|world| {
         world.write(world.home().join(".ssh/key"), "x");

@@ -66,7 +66,7 @@ impl<'a> Placer<'a> {
             if mount.host_path() != Some(path) {
                 self.find_mount_point(&entry, path, *writable)?;
             }
-            if *writable && mount.kind != MountKind::Write {
+            if *writable {
                 self.pin_way_to(&entry.path);
             }
         }
@@ -171,7 +171,7 @@ impl<'a> Placer<'a> {
     }
 
     /// Makes each directory between a writable mount and `path` a mount too. Otherwise the command
-    /// could rename one, and so move what is protected out from under its name.
+    /// could rename one, and so move what is protected, there or deeper, out from under its name.
     fn pin_way_to(&mut self, path: &Path) {
         let depth = self.parent().map_or(0, |parent| parent.path.components().count());
         let mut between: Vec<&Path> = path.ancestors().skip(1).collect();
@@ -184,10 +184,7 @@ impl<'a> Placer<'a> {
                 is_directory: true,
                 in_memory: false,
             };
-            // Writable mounts below `dir` may be placed already, and the pin must not cover them.
-            let index = self.layout.entries.partition_point(|entry| entry.path.as_path() < dir);
-            self.layout.entries.insert(index, pin);
-            self.around.push(index);
+            self.push(pin);
         }
     }
 }
