@@ -45,7 +45,7 @@ bench: build
 lint:
 	$(CARGO) fmt --check
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
-	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
+	git ls-files -z '*.sh' .ci/run packaging/deb/postinst packaging/deb/prerm | xargs -0 shellcheck
 
 clean:
 	$(CARGO) clean

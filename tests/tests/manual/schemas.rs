@@ -3,7 +3,7 @@
 use std::fs;
 
 use sb_tests::engine::{Engine, Kind};
-use sb_tests::{Ran, Run, World, project_root};
+use sb_tests::{Ran, Run, World, has_programs, project_root};
 use serde_json::{Value, json};
 
 use crate::files;
@@ -69,9 +69,10 @@ fn the_tools_read_the_samples() {
         mkdir task/packages/a
         sed "s|/src/task|$PWD/task|g" plan.json | sb-runtime exec --plan - -- touch packages/a/made
         echo "require('node:test')('it', () => {})" >task/packages/cart/test/total.test.js
-        jq 'del(.limits) | .checks |= .[:1]' verify-checks.json >quick.json
-        sb-envelope patch task packages/cart | sb-verify preflight --checks quick.json -"#;
-    world().sh(script).ok();
+        sb-envelope patch task packages/cart | sb-verify preflight --checks verify-checks.json -"#;
+    if has_programs(&["node"]) {
+        world().sh(script).ok();
+    }
 }
 
 #[test]
