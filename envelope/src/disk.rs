@@ -3,13 +3,11 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use rustix::fs::{Mode, OFlags};
-use sb_shared::{IoContext, Result, input};
+use sb_shared::{IoContext, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Found {
@@ -86,28 +84,6 @@ impl Disk for Worktree<'_> {
         let host = self.root.join(link);
         host.read_link().at("read the link", &host)
     }
-}
-
-/// An absolute path with its links resolved, as far as it exists.
-pub(crate) fn real_path(path: &Path) -> PathBuf {
-    let real = path.ancestors().find_map(|above| {
-        let rest = path.strip_prefix(above).ok()?;
-        Some(above.canonicalize().ok()?.join(rest))
-    });
-    sb_shared::path::normalize(real.as_deref().unwrap_or(path))
-}
-
-/// Reads a regular file of a document's size. A pipe or a device in its place cannot make this wait.
-pub(crate) fn read_plain(file: &Path) -> Option<Vec<u8>> {
-    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let file = File::from(rustix::fs::open(file, flags, Mode::empty()).ok()?);
-    let found = file.metadata().ok()?;
-    if !found.is_file() || found.len() > input::MAX_DOCUMENT.0 {
-        return None;
-    }
-    let mut bytes = Vec::with_capacity(usize::try_from(found.len()).ok()?);
-    file.take(found.len()).read_to_end(&mut bytes).ok()?;
-    Some(bytes)
 }
 
 /// A worktree in memory: these files, and the directories above them.

@@ -61,11 +61,11 @@ impl<'a> Sight<'a> {
             || self.within(path).iter().any(|mount| Seen::through(mount) == Seen::Itself)
     }
 
-    /// Adds to a key all that [`Self::of_tracked`] depends on in a worktree.
+    /// Adds to a key all that the git view depends on in a worktree.
     pub(crate) fn describe(&self, worktree: &Path, key: Key) -> Key {
         self.within(worktree).iter().fold(key, |key, mount| {
             let relative = &mount.path.as_os_str().as_encoded_bytes()[worktree.as_os_str().len()..];
-            key.with(relative).with([Seen::through(mount) as u8, u8::from(mount.source.is_some())])
+            key.with(relative).with([mount.kind as u8, u8::from(mount.source.is_some())])
         })
     }
 }

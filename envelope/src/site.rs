@@ -8,9 +8,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use sb_shared::git::{ObjectId, Repository};
-use sb_shared::{Error, IoContext, Result, path, store};
+use sb_shared::{Error, IoContext, Result, input, path, store};
 
-use crate::disk;
 use crate::git::Tree;
 
 pub(crate) struct Site {
@@ -105,7 +104,7 @@ impl Site {
 
     /// The branch that is checked out, such as `refs/heads/task`.
     pub(crate) fn branch(&self) -> Option<path::RelativePath> {
-        let head = disk::read_plain(&self.repository.git_dir.join("HEAD"))?;
+        let head = input::read_plain(&self.repository.git_dir.join("HEAD"))?;
         let name = head.trim_ascii_end().strip_prefix(b"ref: ")?;
         // A reftable repository leaves a placeholder that starts with a dot.
         name.strip_prefix(b"refs/heads/").filter(|short| !short.starts_with(b"."))?;
@@ -125,7 +124,7 @@ fn check_link(repository: &Repository, worktree: &Path) -> Result<()> {
 }
 
 fn registered_tree(git_dir: &Path) -> Option<PathBuf> {
-    let record = disk::read_plain(&git_dir.join("gitdir"))?;
+    let record = input::read_plain(&git_dir.join("gitdir"))?;
     let pointer = git_dir.join(OsStr::from_bytes(record.strip_suffix(b"\n").unwrap_or(&record)));
     pointer.parent()?.canonicalize().ok()
 }

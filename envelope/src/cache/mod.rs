@@ -160,7 +160,7 @@ impl Cache {
 
 /// The real path of this tool's part of the cache, whether or not it exists.
 fn root() -> Result<PathBuf> {
-    Ok(crate::disk::real_path(&store::cache_dir()?).join("envelope"))
+    Ok(path::real(&store::cache_dir()?).join("envelope"))
 }
 
 /// Only `gc` reads the time, so a failure costs at most an early rebuild.

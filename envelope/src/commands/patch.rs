@@ -1,5 +1,6 @@
 //! `patch`: what a role changed, as a file and a record of it.
 
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use sb_shared::digest::Digest;
@@ -8,7 +9,7 @@ use sb_shared::{Error, IoContext, Outcome, Result, input, output, path, store};
 
 use crate::cache::Cache;
 use crate::cli::{Format, PatchCommand};
-use crate::disk::{self, Worktree};
+use crate::disk::Worktree;
 use crate::layout::{Task, Zones};
 use crate::site::Site;
 use crate::workspace::{Replacement, Workspace};
@@ -44,7 +45,7 @@ pub(crate) fn patch(command: &PatchCommand) -> Result<Outcome> {
     }
     if command.format == Format::Diff {
         out.map(|file| store::write_file(&file, &patch.bytes)).transpose()?;
-        return output::bytes(&patch.bytes).map(|()| Outcome::Yes);
+        return print(&patch.bytes).map(|()| Outcome::Yes);
     }
     let patch_digest = Digest::of(&patch.bytes);
     let patch_file = out.map_or_else(|| in_state_dir(patch_digest), Ok)?;
@@ -65,10 +66,18 @@ pub(crate) fn patch(command: &PatchCommand) -> Result<Outcome> {
     output::document(&record).map(|()| Outcome::Yes)
 }
 
+/// A sandbox wrote the text, so a terminal gets none of its control codes.
+fn print(patch: &[u8]) -> Result<()> {
+    if std::io::stdout().is_terminal() {
+        return output::bytes(output::printable(&String::from_utf8_lossy(patch)).as_bytes());
+    }
+    output::bytes(patch)
+}
+
 /// The file is put in place by renaming, which must not befall a device or `/dev/stdout`.
 fn destination(out: &Path) -> Result<PathBuf> {
     let absolute = std::path::absolute(out).at("resolve", out)?;
-    let dir = absolute.parent().map(disk::real_path).unwrap_or_default();
+    let dir = absolute.parent().map(path::real).unwrap_or_default();
     let is_special = input::is_stdin(out)
         || out.metadata().is_ok_and(|found| !found.is_file())
         || dir == Path::new("/dev")

@@ -38,10 +38,18 @@ impl Sparse {
     }
 }
 
-/// Gives `scratch` an index of `commit`.
-pub(super) fn prepare(scratch: &Scratch, site: &Site, commit: &ObjectId) -> Result<Sparse> {
+/// Gives `scratch` an index of `commit`, which has those of HEAD's files that `is_kept` takes.
+pub(super) fn prepare(
+    scratch: &Scratch,
+    site: &Site,
+    commit: &ObjectId,
+    is_kept: impl Fn(&Path) -> bool,
+) -> Result<Sparse> {
+    let tree = site.tree()?;
+    // Git takes quadratic time over entries that the commit lacks.
+    let is_wanted = |file: &Path| tree.get(file).is_some() && is_kept(file);
     let id_length = commit.as_str().len() / 2;
-    let borrowed = borrow(&site.repository.git_dir.join("index"), id_length);
+    let borrowed = borrow(&site.repository.git_dir.join("index"), id_length, is_wanted);
     if let Some((seed, _)) = &borrowed {
         cache::write(&scratch.path().join("index"), seed)?;
     }
@@ -50,7 +58,11 @@ pub(super) fn prepare(scratch: &Scratch, site: &Site, commit: &ObjectId) -> Resu
     Ok(borrowed.map(|(_, sparse)| sparse).unwrap_or_default())
 }
 
-fn borrow(real: &Path, id_length: usize) -> Option<(Vec<u8>, Sparse)> {
+fn borrow(
+    real: &Path,
+    id_length: usize,
+    is_wanted: impl Fn(&Path) -> bool,
+) -> Option<(Vec<u8>, Sparse)> {
     let mut file = File::open(real).ok()?;
     let written = u32::try_from(file.metadata().ok()?.mtime()).ok()?;
     let mut bytes = Vec::new();
@@ -64,12 +76,13 @@ fn borrow(real: &Path, id_length: usize) -> Option<(Vec<u8>, Sparse)> {
         (Vec::with_capacity(bytes.len()), 0u32, Sparse::default());
     for _ in 0..count {
         let entry = reader.entry(version, id_length)?;
+        let file = Path::new(OsStr::from_bytes(&reader.name));
         if entry.more_flags & SKIP_WORKTREE != 0 {
-            sparse.0.insert(OsStr::from_bytes(&reader.name).into());
+            sparse.0.insert(file.to_owned());
         }
-        let is_plain = entry.more_flags == 0 && entry.flags & STAGE == 0 && !reader.name.is_empty();
+        let is_plain = entry.more_flags == 0 && entry.flags & STAGE == 0;
         // A file that changed in the second in which it was recorded may look unchanged.
-        if is_plain && entry.changed < written {
+        if is_plain && entry.changed < written && is_wanted(file) {
             append(&mut body, entry.stat_and_id, &reader.name);
             kept += 1;
         }

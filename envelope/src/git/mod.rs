@@ -16,11 +16,6 @@ pub(crate) use patch::take as take_patch;
 pub(crate) use tree::Tree;
 pub(crate) use view::{Mode, add_view};
 
-/// The records of output that `-z` asked for.
-fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
-    output.split(|&byte| byte == 0).filter(|record| !record.is_empty())
-}
-
 /// Paths as `-z --stdin` reads them.
 fn terminated<'a>(paths: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
     paths.into_iter().flat_map(|path| path.iter().chain(&[0])).copied().collect()

@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::process::Command;
 
-use sb_shared::git::{ObjectId, Scratch};
+use sb_shared::git::{ObjectId, Scratch, records};
 use sb_shared::patch::{self, Change, ChangedFile};
 use sb_shared::path::RelativePath;
 use sb_shared::process::Run;
 use sb_shared::{Error, Outcome, Result};
 
 use super::settings::{GLOBAL_ATTRIBUTES, Settings};
-use super::{index, records, terminated};
+use super::{index, terminated};
 use crate::cache::{Cache, Key};
 use crate::layout::Zones;
 use crate::site::Site;
@@ -68,7 +68,7 @@ impl Taker<'_> {
     }
 
     fn differences(&self) -> Result<Vec<Difference>> {
-        let sparse = index::prepare(&self.scratch, self.site, &self.site.head)?;
+        let sparse = index::prepare(&self.scratch, self.site, &self.site.head, |_| true)?;
         let mut git = self.git_in_worktree();
         git.args(["status", "--porcelain=v1", "-z", "--untracked-files=all", "--no-renames"]);
         let output = Run::new(git.arg("--ignore-submodules=all")).output()?;
@@ -109,7 +109,7 @@ impl Taker<'_> {
         dirs.retain(|dir| {
             self.zones.is_writable(dir)
                 && self.site.worktree.join(dir).join(".git").symlink_metadata().is_ok()
-                && crate::disk::real_path(&self.site.worktree.join(dir))
+                && sb_shared::path::real(&self.site.worktree.join(dir))
                     == self.site.worktree.join(dir)
         });
         dirs.extend(changed.iter().filter(|it| it.is_repository).map(|it| it.path.as_path()));

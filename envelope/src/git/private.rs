@@ -42,6 +42,8 @@ fn fill(entry: &Path, site: &Site, sight: &Sight) -> Result<()> {
         "-c",
         "pack.compression=1",
     ]);
+    // Without slack, glibc grows and shrinks the heap for the compression of each tree.
+    import.env("MALLOC_TOP_PAD_", "4194304");
     import.args(["fast-import", "--quiet", "--done"]);
     let commit = Run::new(&mut import).input(&import_script(site, sight)?).stdout()?;
     let commit = format!("{}\n", ObjectId::from_output(commit)?);

@@ -11,12 +11,13 @@ use std::path::{Path, PathBuf};
 use sb_runtime::grant::Chain;
 use sb_shared::cli::variable;
 use sb_shared::digest::{Digest, Hasher};
+use sb_shared::git::records;
+use sb_shared::input::read_plain;
 use sb_shared::process::Run;
 use sb_shared::{IoContext, Result, path, store};
 use serde::{Deserialize, Serialize};
 
 use crate::cache::{self, Cache, Key};
-use crate::disk::read_plain;
 use crate::site::Site;
 
 const COPIED: [&str; 7] = [
@@ -143,7 +144,7 @@ impl Answer {
             };
         }
         let listing = Run::new(git.args(["config", "-z", "--list", "--show-origin"])).stdout()?;
-        let fields: Vec<_> = super::records(&listing).collect();
+        let fields: Vec<_> = records(&listing).collect();
         let (mut values, mut sources) = (BTreeMap::new(), usual_sources(site));
         for [origin, entry] in fields.as_chunks().0 {
             let Some(file) = origin.strip_prefix(b"file:") else { continue };

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use sb_shared::git::{ObjectId, Repository};
+use sb_shared::git::{ObjectId, Repository, records};
 use sb_shared::path::RelativePath;
 use sb_shared::process::Run;
 use sb_shared::{Error, Outcome, Result, input};
@@ -47,8 +47,7 @@ impl Tree {
     pub(crate) fn list(repository: &Repository, commit: &ObjectId) -> Result<Self> {
         let mut git = repository.git();
         let listing = Run::new(git.args(["ls-tree", "-r", "-z", "--full-tree", commit.as_str()]));
-        let entries: Option<Vec<_>> =
-            super::records(&listing.stdout()?).map(Entry::parse).collect();
+        let entries: Option<Vec<_>> = records(&listing.stdout()?).map(Entry::parse).collect();
         let mut entries = entries.ok_or_else(|| {
             Error::invalid(format!("commit {commit} holds a path that leaves the repository"))
         })?;

@@ -8,16 +8,16 @@ use std::time::Duration;
 
 use clap::ValueEnum;
 use sb_runtime::plan::{Mount, MountKind, Plan};
-use sb_shared::git::{ObjectId, Repository, Scratch};
+use sb_shared::git::{ObjectId, Repository, Scratch, records};
+use sb_shared::input::read_plain;
 use sb_shared::path::RelativePath;
 use sb_shared::process::Run;
 use sb_shared::{IoContext, Result};
 
 use super::private::Objects;
 use super::settings::{GLOBAL_ATTRIBUTES, Settings, append, setting};
-use super::{index, records, terminated};
+use super::{index, terminated};
 use crate::cache::{self, Cache, Key};
-use crate::disk::read_plain;
 use crate::sight::{Seen, Sight};
 use crate::site::Site;
 
@@ -131,7 +131,8 @@ impl GitDir<'_> {
         let scratch = super::scratch_beside(entry, &self.objects(), &commit)?;
         self.settings.install(scratch.path())?;
         self.prepare_index(&scratch, &commit)?;
-        append(&scratch.path().join("info/exclude"), &self.ignored_by_hidden_rules(&scratch)?)?;
+        let ignored = [self.ignored_by_hidden_rules(&scratch)?, self.ignored_as_scratch()];
+        append(&scratch.path().join("info/exclude"), &ignored.concat())?;
 
         let git_dir = entry.join("git");
         fs::rename(scratch.path(), &git_dir).at("create", &git_dir)?;
@@ -161,7 +162,10 @@ impl GitDir<'_> {
     /// Marks the commit's files that the command cannot see, so that they do not count as deleted.
     fn prepare_index(&self, scratch: &Scratch, commit: &ObjectId) -> Result<()> {
         let worktree = &self.site.worktree;
-        let sparse = index::prepare(scratch, self.site, commit)?;
+        let is_kept = |file: &Path| {
+            self.private.is_none() || self.sight.of_tracked(&worktree.join(file)) == Seen::Itself
+        };
+        let sparse = index::prepare(scratch, self.site, commit, is_kept)?;
         let absent = self.site.tree()?.entries().iter().filter(|entry| {
             let is_apart =
                 entry.is_submodule() || sparse.leaves_out(worktree, entry.path.as_path());
@@ -180,6 +184,15 @@ impl GitDir<'_> {
             Run::new(&mut git).input(&absent).stdout()?;
         }
         Ok(())
+    }
+
+    /// Exclude lines for what is thrown away, and so is no change.
+    fn ignored_as_scratch(&self) -> Vec<u8> {
+        let worktree = &self.site.worktree;
+        let scratch = self.sight.within(worktree).iter().filter(|it| it.kind == MountKind::Scratch);
+        let paths =
+            scratch.filter_map(|it| RelativePath::new(it.path.strip_prefix(worktree).ok()?).ok());
+        paths.flat_map(|path| exclude_line(&path)).collect()
     }
 
     /// Exclude lines for what is in sight and ignored by a `.gitignore` that is not, such as a hidden

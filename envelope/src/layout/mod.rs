@@ -53,7 +53,7 @@ pub(crate) fn lay_out(
     };
     planner.follow_seals()?;
     planner.grant_reads()?;
-    planner.add_vite_cache()?;
+    planner.add_tool_caches()?;
     planner.guard_submodules()?;
     planner.place_zones()?;
     planner.group_crowds()?;
@@ -128,19 +128,22 @@ impl<D: Disk + ?Sized> Planner<'_, D> {
         Ok(())
     }
 
-    /// Vite compiles its configuration into the nearest `node_modules`, which may not be the component's.
-    fn add_vite_cache(&mut self) -> Result<()> {
-        let component = self.task.component.as_path();
-        if !self.task.workspace.package(component).is_some_and(|it| it.is_javascript()) {
-            return Ok(());
-        }
-        for modules in component.ancestors().map(|dir| dir.join("node_modules")) {
-            let right = self.zones.right(&modules);
-            if !right.is_veil() && self.disk.find(&modules)? == Found::Directory {
-                if right == Right::Read {
-                    self.zones.set(modules.join(".vite-temp"), Right::Scratch, "Vite's cache");
+    /// Test runners fail where they cannot write their caches, in the read-only folders above the component.
+    fn add_tool_caches(&mut self) -> Result<()> {
+        let (workspace, component) = (self.task.workspace, self.task.component.as_path());
+        // A package that only sb.json lists is worked on with the root's tools.
+        let packages =
+            [component, Path::new("")].into_iter().filter_map(|dir| workspace.package(dir));
+        let facets = packages.map(|package| &package.facets).find(|facets| !facets.is_empty());
+        let traits = facets.into_iter().flatten().filter_map(|facet| facet.traits());
+        for cache in traits.flat_map(|traits| traits.caches) {
+            for path in component.ancestors().map(|dir| dir.join(cache)) {
+                let holder = path.parent().unwrap_or(&path);
+                if self.zones.right(&path) == Right::Read
+                    && self.disk.find(holder)? == Found::Directory
+                {
+                    self.zones.set(path, Right::Scratch, "a tool's cache");
                 }
-                break;
             }
         }
         Ok(())

@@ -131,7 +131,15 @@ impl Discovery<'_> {
 
     fn add_config(&mut self, config: Config) {
         for (key, declaration) in &config.components {
-            for dir in directories(self.tree, &key.0) {
+            let dirs = directories(self.tree, &key.0);
+            if dirs.iter().all(|dir| {
+                self.tree.below(dir).is_empty() && self.tree.get(dir.as_path()).is_none()
+            }) {
+                self.workspace
+                    .warnings
+                    .push(format!("components.{key} names no directory at HEAD"));
+            }
+            for dir in dirs {
                 self.declare(&dir, declaration);
             }
         }

@@ -6,12 +6,12 @@ use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
-use sb_shared::{output, path};
+use sb_shared::{input, output, path};
 
 use super::kind::Manifest;
 use super::members::{self, Names};
 use super::{Facet, Package, Workspace};
-use crate::disk::{self, Disk, Found};
+use crate::disk::{Disk, Found};
 
 /// The same for LF and CRLF, since git may convert between them.
 pub(super) fn of_bytes(bytes: &[u8]) -> u64 {
@@ -30,7 +30,7 @@ pub(super) fn of_meaning(manifest: &mut Manifest, names: &Names) -> u64 {
 
 pub(super) fn warn(workspace: &Workspace, worktree: &Path, disk: &impl Disk) {
     let indexes = workspace.indexes.iter().filter(|(file, committed)| {
-        disk::read_plain(&worktree.join(file)).as_deref().map(of_bytes) != **committed
+        input::read_plain(&worktree.join(file)).as_deref().map(of_bytes) != **committed
     });
     let mut changed: Vec<PathBuf> = indexes.map(|(file, _)| file.into()).collect();
     for package in &workspace.packages {
@@ -84,7 +84,7 @@ fn changed_manifest(
     let name = format.traits().manifest;
     let file = package.path.as_path().join(name);
     let (of_committed_bytes, of_committed_meaning) = facet.checksums;
-    let bytes = disk::read_plain(&worktree.join(&file))?;
+    let bytes = input::read_plain(&worktree.join(&file))?;
     if of_bytes(&bytes) == of_committed_bytes {
         return None;
     }

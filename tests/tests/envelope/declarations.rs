@@ -60,6 +60,13 @@ fn a_package_that_is_not_committed_yet_gets_a_warning() {
 }
 
 #[test]
+fn a_misspelt_component_gets_a_warning() {
+    let world = World::new();
+    let repo = Repo::new(&world, &[NPM, &[("sb.json", r#"{"components": {"Tools": {}}}"#)]]);
+    repo.run("packages/a", "true").ok().complains("components.Tools names no directory at HEAD");
+}
+
+#[test]
 fn npms_files_take_globs_and_negations() {
     let world = World::new();
     let manifest = r#"{"files": ["./lib/", "*.d.ts", "types/**/*.d.ts", "!*.test.js", "!lib/private", "../notes"]}"#;

@@ -287,3 +287,26 @@ fn what_was_built_from_stand_ins_is_not_kept_for_the_real_source() {
     repo.host("echo 'other.path = \"../other\"' >> crates/app/Cargo.toml; git commit -qam three");
     assert!(!is_kept());
 }
+
+#[test]
+fn test_runners_can_write_their_caches_beside_the_roots_configuration() {
+    let world = World::new();
+    let repo = Repo::new(&world, &[NPM, UV]);
+    repo.host("mkdir node_modules packages/a/node_modules");
+    repo.expect(
+        "packages/a",
+        &[
+            ("node_modules/", "read"),
+            ("node_modules/.vite/", "scratch"),
+            ("node_modules/.vite-temp/", "scratch"),
+        ],
+    );
+    repo.expect(
+        "py/tool",
+        &[(".pytest_cache/", "scratch"), (".ruff_cache/", "scratch"), (".mypy_cache/", "scratch")],
+    );
+    assert_eq!(
+        repo.run("py/tool", "touch .pytest_cache/x .turbo/x; git status --short").ok().stdout,
+        ""
+    );
+}

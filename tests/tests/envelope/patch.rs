@@ -132,6 +132,19 @@ fn the_patch_can_be_printed_or_put_in_a_named_file() {
 }
 
 #[test]
+fn a_terminal_gets_no_control_code_from_a_patch() {
+    if !sb_tests::has_programs(&["script"]) {
+        return;
+    }
+    let world = World::new();
+    let repo = Repo::new(&world, &[NPM]);
+    repo.write("packages/a/new", "\x1b[2Jtext\n");
+    let command = "sb-envelope patch task packages/a --format diff";
+    world.sh(command).ok().prints("+\x1b[2Jtext");
+    world.command("script").args(["-qec", command, "/dev/null"]).run().ok().prints("+text");
+}
+
+#[test]
 fn a_nested_repository_is_refused_wherever_it_was_made() {
     let world = World::new();
     let repo = Repo::new(&world, &[NPM]);

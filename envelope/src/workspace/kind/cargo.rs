@@ -19,6 +19,7 @@ const TRAITS: Traits = Traits {
     published: &[],
     of_dependency: None,
     shared_outputs: &["target"],
+    caches: &[],
     adopts_dependencies: true,
 };
 

@@ -19,6 +19,7 @@ const TRAITS: Traits = Traits {
     published: &["go.sum"],
     of_dependency: None,
     shared_outputs: &[],
+    caches: &[],
     adopts_dependencies: true,
 };
 

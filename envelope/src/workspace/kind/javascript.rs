@@ -22,6 +22,7 @@ const NPM: Traits = Traits {
     published: &["dist", "turbo.json", "turbo.jsonc"],
     of_dependency: Some(&["node_modules"]),
     shared_outputs: &["node_modules/.cache"],
+    caches: &["node_modules/.vite", "node_modules/.vite-temp"],
     adopts_dependencies: false,
 };
 

@@ -65,6 +65,8 @@ pub(crate) struct Traits {
     pub(crate) of_dependency: Option<&'static [&'static str]>,
     /// Directories at the root in which the toolchain keeps what it made of every package's source.
     pub(crate) shared_outputs: &'static [&'static str],
+    /// Caches that its tools write beside a configuration file, which may lie above the component.
+    pub(crate) caches: &'static [&'static str],
     /// Whether whatever a member depends on by path is a member too.
     pub(crate) adopts_dependencies: bool,
 }

@@ -18,6 +18,7 @@ const TRAITS: Traits = Traits {
     published: &[],
     of_dependency: None,
     shared_outputs: &[],
+    caches: &[".pytest_cache", ".ruff_cache", ".mypy_cache"],
     adopts_dependencies: true,
 };
 
