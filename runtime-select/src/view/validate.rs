@@ -17,7 +17,11 @@ pub(super) fn mounts(plan: &Plan) -> Result<Vec<Mount>> {
         check(mount).map_err(|reason| {
             invalid(format_args!("mounts[{index}] ({})", path::text(&mount.path)), reason)
         })?;
-        mounts.push(Mount { path: path::normalize(&mount.path), ..mount.clone() });
+        let tidy = |source: &Path| {
+            if mount.kind == MountKind::Link { source.to_owned() } else { path::normalize(source) }
+        };
+        let (path, source) = (path::normalize(&mount.path), mount.source.as_deref().map(tidy));
+        mounts.push(Mount { path, source, why: mount.why.clone(), ..*mount });
     }
     mounts.sort_by(|a, b| a.path.cmp(&b.path));
     for (first, next) in mounts.iter().zip(mounts.iter().skip(1)) {

@@ -159,7 +159,10 @@ fn paths_may_hold_any_bytes() {
 fn a_missing_or_unusable_home_still_gives_an_empty_one() {
     for_each_user(|world| {
         for home in ["/", "/sb-test-absent", "/dev/null"] {
-            exec(world, &[], "cd; touch file; ls").env("HOME", home).run().ok().prints("file");
+            let mut command = exec(world, &[], "cd; touch file; ls");
+            // Otherwise sb's own directories would be made under these homes, outside the world.
+            command.env("SB_STATE_DIR", "../state").env("SB_CACHE_DIR", "../cache");
+            command.env("HOME", home).run().ok().prints("file");
         }
     });
 }

@@ -9,7 +9,7 @@ use rustix::io::Errno;
 use rustix::process::{self, DumpableBehavior, Pid, Resource, Signal};
 use seccompiler::BpfProgram;
 
-use super::mount::NewRoot;
+use super::mount::Builder;
 use super::supervisor::Command;
 use super::{checked, clone, close_from, confine, landlock, mount, net, reap, signals, supervisor};
 use crate::driver::Streams;
@@ -161,7 +161,7 @@ fn run(script: &Script, channel: &Channel, command: &Command<'_>) -> Result<(), 
 
 fn build(script: &Script) -> Result<(), Failure> {
     let callers_mask = process::umask(Mode::empty());
-    let mut root = NewRoot::default();
+    let mut root = Builder::new().map_err(during(Stage::Isolate))?;
     for (step, index) in script.steps.iter().zip(0..) {
         root.apply(step).map_err(during(Stage::Step(index)))?;
     }

@@ -13,6 +13,7 @@ mod mount;
 mod net;
 pub(crate) mod signals;
 mod supervisor;
+mod walker;
 
 use rustix::io::{Errno, Result};
 use rustix::process::Pid;

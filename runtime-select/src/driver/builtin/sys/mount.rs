@@ -3,9 +3,9 @@
 
 use std::ffi::{CStr, CString};
 use std::io::Write;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 
-use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags, Timespec, Timestamps};
+use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, Timespec, Timestamps};
 use rustix::io::{Errno, Result};
 use rustix::mount::{
     FsMountFlags, FsOpenFlags, MountAttrFlags as Attr, MountPropagationFlags, MoveMountFlags,
@@ -14,6 +14,7 @@ use rustix::mount::{
 use rustix::{fs, mount, process};
 
 use super::checked;
+use super::walker::Walker;
 use crate::driver::builtin::steps::{Action, Filesystem, Step};
 
 /// Keeps later mounts of the host's, which would be writable, from appearing inside.
@@ -21,12 +22,19 @@ pub(super) fn isolate() -> Result<()> {
     mount::mount_change(c"/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
 }
 
-/// The new root. It is mounted on top of `/`, where it hides nothing: a lookup starts below it.
-#[derive(Default)]
-pub(super) struct NewRoot(Option<OwnedFd>);
+/// Builds the new root on top of `/`, where it hides nothing: a lookup starts below it.
+pub(super) struct Builder<'a> {
+    host: Walker<'a>,
+    new: Option<Walker<'a>>,
+}
 
-impl NewRoot {
-    pub(super) fn apply(&mut self, step: &Step) -> Result<()> {
+impl<'a> Builder<'a> {
+    pub(super) fn new() -> Result<Self> {
+        let root = fs::open(c"/", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+        Ok(Self { host: Walker::new(root), new: None })
+    }
+
+    pub(super) fn apply(&mut self, step: &'a Step) -> Result<()> {
         let path = step.path.as_c_str();
         let tree = match &step.action {
             Action::Directory { mode } => {
@@ -42,72 +50,68 @@ impl NewRoot {
                 return self.replace(path, |dir, name| fs::symlinkat(target, dir, name));
             }
             Action::CopyFile { source } => {
-                return self.replace(path, |dir, name| copy_file(source, dir, name));
+                let from =
+                    self.host.open(source, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY)?;
+                return self.replace(path, |dir, name| copy_file(&from, dir, name));
             }
             Action::Seal => return restrict(&self.open(path)?, Attr::MOUNT_ATTR_RDONLY, 0),
-            Action::Detach => return self.in_parent(path, detach),
+            Action::Detach => {
+                self.inside()?.forget(path);
+                return self.inside()?.locate(path).and_then(|(dir, name)| detach(dir, name));
+            }
             Action::Bind { source, access } => {
-                bind(&open_on_host(source, OFlags::PATH)?, access.writable, access.devices)?
+                bind(self.host.locate(source)?, access.writable, access.devices)?
             }
-            Action::Rebind { source, writable } => bind(&self.open(source)?, *writable, false)?,
+            Action::Rebind { source, writable } => {
+                bind(self.inside()?.locate(source)?, *writable, false)?
+            }
             Action::Filesystem { kind, options } => filesystem(*kind, options)?,
-            Action::Overlay { source, upper, work } => {
-                overlay([open_on_host(source, OFlags::PATH)?, self.open(upper)?, self.open(work)?])?
-            }
+            Action::Overlay { source, upper, work } => overlay([
+                self.host.open(source, OFlags::PATH)?,
+                self.open(upper)?,
+                self.open(work)?,
+            ])?,
         };
-        let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH;
-        if self.0.is_some() {
-            return mount::move_mount(
-                tree,
-                c"",
-                self.open(path)?,
-                c"",
-                flags | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH,
-            );
-        }
-        mount::move_mount(&tree, c"", CWD, c"/", flags)?;
-        self.0 = Some(tree);
-        Ok(())
+        self.attach(tree, path)
     }
 
     /// Makes it the root, and lets go of the host's mounts.
     pub(super) fn enter(self) -> Result<()> {
-        process::fchdir(self.0.ok_or(Errno::BADF)?)?;
+        drop(self.host);
+        process::fchdir(self.new.ok_or(Errno::BADF)?.into_root())?;
         process::pivot_root(c".", c".")?;
         mount::unmount(c".", UnmountFlags::DETACH)
     }
 
-    fn open(&self, path: &CStr) -> Result<OwnedFd> {
-        let resolve = ResolveFlags::NO_SYMLINKS | ResolveFlags::IN_ROOT;
-        fs::openat2(
-            self.0.as_ref().ok_or(Errno::BADF)?,
-            path,
-            OFlags::PATH | OFlags::CLOEXEC,
-            Mode::empty(),
-            resolve,
-        )
+    /// A link at the end of `path` is not followed. The first mount is the root.
+    fn attach(&mut self, tree: OwnedFd, path: &'a CStr) -> Result<()> {
+        let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH;
+        let Some(new) = &mut self.new else {
+            mount::move_mount(&tree, c"", CWD, c"/", flags)?;
+            self.new = Some(Walker::new(tree));
+            return Ok(());
+        };
+        new.forget(path);
+        let (dir, name) = new.locate(path)?;
+        mount::move_mount(tree, c"", dir, name, flags)
     }
 
-    fn in_parent(
-        &self,
-        path: &CStr,
-        act: impl FnOnce(BorrowedFd<'_>, &CStr) -> Result<()>,
-    ) -> Result<()> {
-        let slash = path.to_bytes().iter().rposition(|&byte| byte == b'/').ok_or(Errno::INVAL)?;
-        let mut buffer = [0; libc::PATH_MAX as usize];
-        let parent = buffer.get_mut(..slash + 2).ok_or(Errno::NAMETOOLONG)?;
-        parent[..=slash].copy_from_slice(&path.to_bytes()[..=slash]);
-        let parent = self.open(CStr::from_bytes_with_nul(parent).map_err(|_| Errno::INVAL)?)?;
-        act(parent.as_fd(), &path[slash + 1..])
+    fn inside(&mut self) -> Result<&mut Walker<'a>> {
+        self.new.as_mut().ok_or(Errno::BADF)
+    }
+
+    fn open(&mut self, path: &CStr) -> Result<OwnedFd> {
+        self.inside()?.open(path, OFlags::PATH)
     }
 
     /// Makes a mount point, which a copy or an overlay may have already.
     fn create(
-        &self,
-        path: &CStr,
+        &mut self,
+        path: &'a CStr,
         make: impl FnOnce(BorrowedFd<'_>, &CStr) -> Result<()>,
     ) -> Result<()> {
-        match self.in_parent(path, make) {
+        let (dir, name) = self.inside()?.locate(path)?;
+        match make(dir, name) {
             Err(Errno::EXIST) => Ok(()),
             made => made,
         }
@@ -115,29 +119,27 @@ impl NewRoot {
 
     /// Makes a file or a link in the sandbox's memory, in place of one that a copy or an overlay has.
     fn replace(
-        &self,
-        path: &CStr,
+        &mut self,
+        path: &'a CStr,
         make: impl Fn(BorrowedFd<'_>, &CStr) -> Result<()>,
     ) -> Result<()> {
-        self.in_parent(path, |dir, name| match make(dir, name) {
+        let (dir, name) = self.inside()?.locate(path)?;
+        match make(dir, name) {
             Err(Errno::EXIST) => {
                 fs::unlinkat(dir, name, AtFlags::empty()).and_then(|()| make(dir, name))
             }
             made => made,
-        })
+        }
     }
 }
 
-fn open_on_host(path: &CStr, flags: OFlags) -> Result<OwnedFd> {
-    fs::openat2(CWD, path, flags | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS)
-}
-
-fn bind(source: &OwnedFd, writable: bool, devices: bool) -> Result<OwnedFd> {
+/// A link swapped in for the source is mounted as the link, which inside leads only to what is in sight.
+fn bind((dir, name): (BorrowedFd<'_>, &CStr), writable: bool, devices: bool) -> Result<OwnedFd> {
     let flags = OpenTreeFlags::OPEN_TREE_CLONE
         | OpenTreeFlags::OPEN_TREE_CLOEXEC
-        | OpenTreeFlags::AT_EMPTY_PATH
+        | OpenTreeFlags::AT_SYMLINK_NOFOLLOW
         | OpenTreeFlags::AT_RECURSIVE;
-    let tree = mount::open_tree(source, c"", flags)?;
+    let tree = mount::open_tree(dir, name, flags)?;
     let mut attributes = Attr::MOUNT_ATTR_NOSUID;
     attributes.set(Attr::MOUNT_ATTR_RDONLY, !writable);
     attributes.set(Attr::MOUNT_ATTR_NODEV, !devices);
@@ -218,15 +220,14 @@ fn detach(dir: BorrowedFd<'_>, name: &CStr) -> Result<()> {
 }
 
 /// Keeps the mode, and the time: git trusts an index only as far as its own time allows.
-fn copy_file(source: &CStr, dir: BorrowedFd<'_>, name: &CStr) -> Result<()> {
-    let from = open_on_host(source, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY)?;
-    let stat = fs::fstat(&from)?;
+fn copy_file(from: &OwnedFd, dir: BorrowedFd<'_>, name: &CStr) -> Result<()> {
+    let stat = fs::fstat(from)?;
     if !FileType::from_raw_mode(stat.st_mode).is_file() {
         return Err(Errno::INVAL);
     }
     let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
     let to = fs::openat(dir, name, flags, Mode::from_raw_mode(stat.st_mode & 0o777))?;
-    while fs::sendfile(&to, &from, None, 1 << 30)? > 0 {}
+    while fs::sendfile(&to, from, None, 1 << 30)? > 0 {}
     let time = Timespec { tv_sec: stat.st_mtime as _, tv_nsec: stat.st_mtime_nsec as _ };
     fs::futimens(&to, &Timestamps { last_access: time, last_modification: time })
 }
