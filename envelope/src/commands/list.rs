@@ -9,7 +9,7 @@ use crate::cache::Cache;
 use crate::cli::ListCommand;
 use crate::disk::Worktree;
 use crate::site::Site;
-use crate::workspace::{Kind, Replacement, Workspace};
+use crate::workspace::{Kind, Replacement, Uncommitted, Workspace};
 
 sb_shared::schema_tag!(ListingTag = "sb.envelope.list/1");
 
@@ -33,7 +33,7 @@ pub(crate) fn list(command: &ListCommand) -> Result<Outcome> {
     let site = Site::open(&command.worktree)?;
     let replacement = command.config.as_deref().map(Replacement::read).transpose()?;
     let workspace = Workspace::load(&site, &Cache::open(&site.worktree)?, replacement.as_ref())?;
-    workspace.warn(&site.worktree, &Worktree::new(&site.worktree));
+    workspace.warn(Uncommitted::find(&workspace, &site.worktree), &Worktree::new(&site.worktree));
     let components = workspace.members().map(|package| Component {
         path: package.path.clone(),
         name: package.name(),

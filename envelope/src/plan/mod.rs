@@ -23,7 +23,7 @@ use crate::git::{self, Mode};
 use crate::layout::{self, Layout, Task};
 use crate::sight::Sight;
 use crate::site::Site;
-use crate::workspace::{Kind, Replacement, Workspace};
+use crate::workspace::{Kind, Replacement, Uncommitted, Workspace};
 use crate::{component, words};
 
 /// A plan, and what the banner says about it.
@@ -59,7 +59,9 @@ impl Envelope {
             with_dependencies: options.with_dependencies,
         };
         let lasting = Lasting::of(&site.worktree, &cache, &component);
-        let mut layout = layout::lay_out(task, &disk, &site.worktree, &lasting.empty_file())?;
+        let lay_out = || layout::lay_out(task, &disk, &site.worktree, &lasting.empty_file());
+        let (uncommitted, layout) = Uncommitted::find_during(&workspace, &site.worktree, lay_out);
+        let mut layout = layout?;
 
         let mut plan = Plan::new(&site.worktree);
         plan.add(std::mem::take(&mut layout.mounts).into_iter().chain([lasting.tmpdir()]));
@@ -86,7 +88,7 @@ impl Envelope {
         options.network.apply(selection.network(), &mut plan.network)?;
         options.limits.apply(&mut plan.limits);
 
-        workspace.warn(&site.worktree, &disk);
+        workspace.warn(uncommitted, &disk);
         warn(&layout, git, task, &disk)?;
         Ok(Self { plan, hidden_packages: layout.hidden_packages, git, _cache: cache })
     }

@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use declaration::{Config, Declaration, Role};
 pub(crate) use kind::{Kind, Traits};
+pub(crate) use uncommitted::Uncommitted;
 
 use crate::cache::{Cache, Key, Name};
 use crate::disk::Disk;
@@ -136,9 +137,9 @@ impl Workspace {
     }
 
     /// Warns of declarations that have no effect: faulty ones, and uncommitted ones.
-    pub(crate) fn warn(&self, worktree: &Path, disk: &impl Disk) {
+    pub(crate) fn warn(&self, changed: Uncommitted, disk: &impl Disk) {
         self.warnings.iter().for_each(output::warn);
-        uncommitted::warn(self, worktree, disk);
+        uncommitted::warn(self, changed, disk);
     }
 
     pub(crate) fn package(&self, path: &Path) -> Option<&Package> {

@@ -28,7 +28,32 @@ pub(super) fn of_meaning(manifest: &mut Manifest, names: &Names) -> u64 {
     hasher.finish()
 }
 
-pub(super) fn warn(workspace: &Workspace, worktree: &Path, disk: &impl Disk) {
+/// The working files that declare something other than HEAD's.
+pub(crate) struct Uncommitted(Vec<PathBuf>);
+
+impl Uncommitted {
+    pub(crate) fn find(workspace: &Workspace, worktree: &Path) -> Self {
+        Self(changed(workspace, worktree))
+    }
+
+    /// Reading every manifest takes about as long as planning, so in a large workspace both go on at once.
+    pub(crate) fn find_during<T>(
+        workspace: &Workspace,
+        worktree: &Path,
+        work: impl FnOnce() -> T,
+    ) -> (Self, T) {
+        const LARGE: usize = 64;
+        let find = || Self::find(workspace, worktree);
+        std::thread::scope(|scope| {
+            let spawn = || std::thread::Builder::new().spawn_scoped(scope, find).ok();
+            let finder = (workspace.packages.len() > LARGE).then(spawn).flatten();
+            let done = work();
+            (finder.and_then(|finder| finder.join().ok()).unwrap_or_else(find), done)
+        })
+    }
+}
+
+fn changed(workspace: &Workspace, worktree: &Path) -> Vec<PathBuf> {
     let indexes = workspace.indexes.iter().filter(|(file, committed)| {
         input::read_plain(&worktree.join(file)).as_deref().map(of_bytes) != **committed
     });
@@ -37,6 +62,10 @@ pub(super) fn warn(workspace: &Workspace, worktree: &Path, disk: &impl Disk) {
         let facets = package.facets.iter();
         changed.extend(facets.filter_map(|it| changed_manifest(workspace, worktree, package, it)));
     }
+    changed
+}
+
+pub(super) fn warn(workspace: &Workspace, Uncommitted(mut changed): Uncommitted, disk: &impl Disk) {
     changed.extend(new_manifests(workspace, disk));
     if !changed.is_empty() {
         output::warn(format_args!(

@@ -67,6 +67,19 @@ fn a_misspelt_component_gets_a_warning() {
 }
 
 #[test]
+fn an_uncommitted_declaration_is_noticed_among_many_packages() {
+    let world = World::new();
+    for index in 0..100 {
+        world.write(format!("app/apps/p{index}/package.json"), "{}");
+    }
+    let repo = Repo::new(&world, &[NPM]);
+    repo.write("apps/p77/package.json", r#"{"files": ["src"]}"#);
+    repo.run("packages/a", "true")
+        .ok()
+        .complains("uncommitted declarations in apps/p77/package.json");
+}
+
+#[test]
 fn npms_files_take_globs_and_negations() {
     let world = World::new();
     let manifest = r#"{"files": ["./lib/", "*.d.ts", "types/**/*.d.ts", "!*.test.js", "!lib/private", "../notes"]}"#;
