@@ -1,0 +1,43 @@
+//! Medians by hyperfine, and the rows that report them.
+
+use std::process::Command;
+
+use sb_tests::{Run, World};
+use serde_json::Value;
+
+/// The median of a command, in seconds. It is run with no shell, and must succeed every time.
+pub fn median(world: &World, options: &[&str], command: &str) -> f64 {
+    median_by(world, world.command("hyperfine"), options, command)
+}
+
+pub fn median_by(world: &World, mut hyperfine: Command, options: &[&str], command: &str) -> f64 {
+    let results = world.root().join("results.json");
+    hyperfine.args(["--shell=none", "--style=none", "--export-json"]).arg(&results);
+    hyperfine.args(options).arg(command).run().ok();
+    let results: Value = serde_json::from_str(&world.read(results)).unwrap();
+    results["results"][0]["median"].as_f64().unwrap()
+}
+
+pub const QUICK: &[&str] = &["--warmup=5", "--min-runs=50"];
+pub const SLOW: &[&str] = &["--warmup=1", "--runs=5"];
+
+/// `at_least` is the target for how many times as fast sb is.
+pub fn row(work: &str, own: f64, peer: &str, peers: f64, at_least: f64) {
+    let ratio = peers / own;
+    let verdict = if ratio >= at_least { "met" } else { "**missed**" };
+    let digits = if ratio < 1.0 { 3 } else { 1 };
+    let target = (at_least * 1000.0).round() / 1000.0;
+    println!(
+        "| {work} | {} | {peer} | {} | {ratio:.digits$}x | {target}x: {verdict} |",
+        time(own),
+        time(peers)
+    );
+}
+
+pub fn time(seconds: f64) -> String {
+    match seconds * 1000.0 {
+        millis if millis < 100.0 => format!("{millis:.1} ms"),
+        millis if millis < 1000.0 => format!("{millis:.0} ms"),
+        _ => format!("{seconds:.2} s"),
+    }
+}
