@@ -14,13 +14,13 @@ pub(super) fn of(engine: &Engine, intent: &Intent, id: &str, status: u8) -> Exit
         // Podman's init is catatonit, which exits 1, or tini.
         Dialect::Podman => matches!(status, 1 | 126 | 127),
     };
-    let output = may_be_inits.then(|| end_of_log(engine, id)).flatten();
+    let output = may_be_inits.then(|| short_log(engine, id)).flatten();
     classify(status, &output.unwrap_or_default())
 }
 
-fn end_of_log(engine: &Engine, id: &str) -> Option<String> {
-    // Podman counts each piece of a line.
-    let mut logs = engine.command(["logs", "--tail=20", id]);
+/// The whole log, unless it is long. Podman 4.3's `--tail` loses part of a line written in pieces.
+fn short_log(engine: &Engine, id: &str) -> Option<String> {
+    let mut logs = engine.command(["logs", id]);
     let output = Run::new(&mut logs).timeout(PATIENCE).limit(Size(1 << 16)).output().ok()?;
     String::from_utf8([output.stdout, output.stderr].concat()).ok()
 }
