@@ -63,7 +63,7 @@ pub fn at_ten_times_the_packages(world: &World) {
 pub fn after_a_commit(world: &World) {
     let commit = |name: &str| {
         format!(
-            "--prepare=sh -c 'cd {name}/task; echo >>packages/own/src/0.js; git -c gc.auto=0 commit -qam next'"
+            "--prepare=sh -c 'cd {name}/task; echo >>packages/own/log; git add packages/own/log; git -c gc.auto=0 commit -qm next'"
         )
     };
     // What is visible has to be copied into the view, so both ends of the range are measured.
