@@ -3,60 +3,54 @@
 use sb_tests::World;
 
 use crate::fixture::monorepo;
-use crate::measure::{QUICK, SLOW, median, row};
+use crate::measure::{QUICK, SLOW, in_turns, median, row};
 
-fn warm(world: &World, packages: usize) -> f64 {
-    let run = monorepo(world, &format!("m{packages}"), packages, 1);
-    median(world, if packages > 1000 { SLOW } else { QUICK }, &format!("{run} -- true"))
+fn start(world: &World, packages: usize) -> String {
+    monorepo(world, &format!("m{packages}"), packages, 1) + " -- true"
 }
 
 pub fn beside_bubblewrap(world: &World) {
-    for (packages, target) in [(10, 1.5), (100, 8.0), (1000, 70.0)] {
-        let own = warm(world, packages);
-        let dir = world.path(format!("m{packages}/task/packages")).display().to_string();
-        let mut words = format!(
-            "--unshare-all --ro-bind / / --dev /dev --proc /proc --tmpfs {dir} --bind {dir}/own {dir}/own"
-        );
-        for number in 0..packages {
-            for part in ["package.json", "dist"] {
-                words
-                    .push_str(&format!(" --ro-bind {dir}/p{number}/{part} {dir}/p{number}/{part}"));
-            }
-        }
-        let peers = if packages < 1000 {
-            median(world, QUICK, &format!("bwrap {words} true"))
-        } else {
-            // Too long for one argument of hyperfine's. The shell adds a millisecond to many seconds.
-            world.write("arguments", words.replace(' ', "\0") + "\0");
-            median(world, &["--runs=3"], "sh -c 'exec bwrap --args 3 true 3<arguments'")
-        };
-        row(
-            &format!("warm start, {packages} hidden packages"),
-            own,
-            "bubblewrap, the same package mounts",
-            peers,
-            target,
-        );
+    let sizes: [(usize, usize, &[&str], f64); 3] =
+        [(10, 30, QUICK, 1.5), (100, 10, SLOW, 8.0), (1000, 3, &["--runs=1"], 70.0)];
+    for (packages, turns, options, target) in sizes {
+        let (own, peer) = (start(world, packages), bubblewrap(world, packages));
+        let [own, peers] = in_turns(world, turns, [(QUICK, &own), (options, &peer)]);
+        let work = format!("warm start, {packages} hidden packages");
+        row(&work, own, "bubblewrap, the same package mounts", peers, target);
     }
 }
 
+fn bubblewrap(world: &World, packages: usize) -> String {
+    let dir = world.path(format!("m{packages}/task/packages")).display().to_string();
+    let mut words = format!(
+        "--unshare-all --ro-bind / / --dev /dev --proc /proc --tmpfs {dir} --bind {dir}/own {dir}/own"
+    );
+    for number in 0..packages {
+        for part in ["package.json", "dist"] {
+            words.push_str(&format!(" --ro-bind {dir}/p{number}/{part} {dir}/p{number}/{part}"));
+        }
+    }
+    if packages < 1000 {
+        return format!("bwrap {words} true");
+    }
+    // Too long for one argument of hyperfine's. The shell adds a millisecond to many seconds.
+    world.write("arguments", words.replace(' ', "\0") + "\0");
+    "sh -c 'exec bwrap --args 3 true 3<arguments'".to_owned()
+}
+
 pub fn beside_agents_sandboxes(world: &World) {
-    let own = warm(world, 10);
+    let own = start(world, 10);
     for (peer, command, target) in
         [("sandbox-runtime", "srt true", 30.0), ("`codex sandbox`", "codex sandbox -- true", 6.0)]
     {
-        row(
-            "warm start, 10 hidden packages",
-            own,
-            peer,
-            median(world, &["--warmup=2", "--runs=20"], command),
-            target,
-        );
+        let [own, peers] = in_turns(world, 10, [(QUICK, &own), (SLOW, command)]);
+        row("warm start, 10 hidden packages", own, peer, peers, target);
     }
 }
 
 pub fn at_ten_times_the_packages(world: &World) {
-    let (fewer, more) = (warm(world, 1000), warm(world, 10_000));
+    let (fewer, more) = (start(world, 1000), start(world, 10_000));
+    let [fewer, more] = in_turns(world, 3, [(SLOW, &fewer), (SLOW, &more)]);
     row("warm start, 10,000 hidden packages", more, "itself at 1,000", fewer, 1.0 / 12.0);
 }
 

@@ -10,15 +10,35 @@ pub fn median(world: &World, options: &[&str], command: &str) -> f64 {
     median_by(world, world.command("hyperfine"), options, command)
 }
 
-pub fn median_by(world: &World, mut hyperfine: Command, options: &[&str], command: &str) -> f64 {
+pub fn median_by(world: &World, hyperfine: Command, options: &[&str], command: &str) -> f64 {
+    middle(times(world, hyperfine, options, command))
+}
+
+/// The medians of two commands that take turns, since a machine's speed drifts from second to second.
+pub fn in_turns(world: &World, turns: usize, commands: [(&[&str], &str); 2]) -> [f64; 2] {
+    let mut all = [Vec::new(), Vec::new()];
+    for _ in 0..turns {
+        for (taken, (options, command)) in all.iter_mut().zip(commands) {
+            taken.extend(times(world, world.command("hyperfine"), options, command));
+        }
+    }
+    all.map(middle)
+}
+
+fn times(world: &World, mut hyperfine: Command, options: &[&str], command: &str) -> Vec<f64> {
     let results = world.root().join("results.json");
     hyperfine.args(["--shell=none", "--style=none", "--export-json"]).arg(&results);
     hyperfine.args(options).arg(command).run().ok();
-    let results: Value = serde_json::from_str(&world.read(results)).unwrap();
-    results["results"][0]["median"].as_f64().unwrap()
+    let mut results: Value = serde_json::from_str(&world.read(results)).unwrap();
+    serde_json::from_value(results["results"][0]["times"].take()).unwrap()
 }
 
-pub const QUICK: &[&str] = &["--warmup=5", "--min-runs=50"];
+fn middle(mut times: Vec<f64>) -> f64 {
+    times.sort_by(f64::total_cmp);
+    times[(times.len() - 1) / 2].midpoint(times[times.len() / 2])
+}
+
+pub const QUICK: &[&str] = &["--warmup=3", "--runs=20"];
 pub const SLOW: &[&str] = &["--warmup=1", "--runs=5"];
 
 /// `at_least` is the target for how many times as fast sb is.

@@ -5,14 +5,14 @@ use sb_tests::engine::{Engine, Kind};
 use serde_json::json;
 
 use crate::fixture::patch_and_checks;
-use crate::measure::{SLOW, median, median_by, row};
+use crate::measure::{QUICK, SLOW, median, median_by, row};
 
 pub const RUN: &str = "sb-verify run --checks checks.json change.json";
 
 pub fn beside_docker(world: &World) {
     let check = json!({"kind": "command", "argv": ["true"]});
     patch_and_checks(world, &json!({"checks": vec![check; 10]}));
-    let own = median(world, &["--warmup=2", "--runs=20"], RUN);
+    let own = median(world, QUICK, RUN);
 
     let docker = Engine::private(Kind::Docker).unwrap();
     let run = format!(
