@@ -22,6 +22,9 @@ pub struct Chain {
 impl Chain {
     /// Follows an absolute path. `None` means that it leads nowhere.
     pub fn follow(path: &Path) -> Result<Option<Self>> {
+        if let Some(exists) = path::exists_without_links(path) {
+            return Ok(exists.then(|| Self { links: Vec::new(), real: path::normalize(path) }));
+        }
         let mut chain = Self { links: Vec::new(), real: PathBuf::from("/") };
         match chain.walk(path) {
             Err(cause)

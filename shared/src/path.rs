@@ -7,6 +7,9 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Component, Path, PathBuf};
 use std::str::FromStr;
 
+use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+use rustix::io::Errno;
+
 /// A path as text, losing nothing. One that is not UTF-8, or that starts with a double quote, is
 /// quoted as git quotes it: `"caf\351"`, quotes included.
 pub fn text(path: impl AsRef<Path>) -> String {
@@ -99,8 +102,23 @@ pub fn normalize(path: &Path) -> PathBuf {
     clean
 }
 
+/// Whether an absolute path exists, where one system call can tell that no link is on its way.
+/// Most paths have none, and resolving takes a call for each segment.
+pub fn exists_without_links(path: &Path) -> Option<bool> {
+    let flags = OFlags::PATH | OFlags::CLOEXEC;
+    let opened = || openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS);
+    match path.is_absolute().then(opened)? {
+        Ok(_) => Some(true),
+        Err(Errno::NOENT) => Some(false),
+        Err(_) => None,
+    }
+}
+
 /// An absolute path with its links resolved, as far as it exists.
 pub fn real(path: &Path) -> PathBuf {
+    if exists_without_links(path).is_some() {
+        return normalize(path);
+    }
     let resolve =
         |above: &Path| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?));
     normalize(path.ancestors().find_map(resolve).as_deref().unwrap_or(path))

@@ -38,6 +38,14 @@ fn a_host_that_forbids_user_namespaces_is_refused_with_the_remedy() {
 }
 
 #[test]
+fn a_host_that_forbids_network_namespaces_is_refused_unless_its_own_network_is_asked_for() {
+    let setup = "echo 0 >/proc/sys/user/max_net_namespaces
+        sb-runtime exec --network host -- echo shared";
+    let Some(ran) = on_host("-Ur", setup, "sb-runtime exec -- echo isolated") else { return };
+    assert_eq!(ran.exits(125).complains("user.max_*_namespaces").text(), "shared");
+}
+
+#[test]
 fn a_mount_that_the_host_makes_later_stays_out() {
     let setup = "mount --make-rshared /; mkdir ../later";
     let then = "sb-runtime exec -- sh -c 'touch started; until [ -e mounted ]; do sleep 0.05; done; ls ../later; touch ../later/new' &

@@ -37,7 +37,7 @@ pub(super) enum Stage {
     Step(u32),
     Cgroups,
     Streams,
-    Loopback,
+    Network,
     Isolate,
     Pivot,
     Cwd,
@@ -51,7 +51,7 @@ pub(super) enum Stage {
 const STAGES: [Stage; 11] = [
     Stage::Cgroups,
     Stage::Streams,
-    Stage::Loopback,
+    Stage::Network,
     Stage::Isolate,
     Stage::Pivot,
     Stage::Cwd,

@@ -61,7 +61,7 @@ pub(super) fn explain(script: &Script, stage: Stage, errno: Errno) -> Error {
         }
         Stage::Cgroups => return unavailable("enter the sandbox's cgroup", errno),
         Stage::Streams => "hand over stdin, stdout, stderr and the terminal",
-        Stage::Loopback => "bring up the sandbox's loopback",
+        Stage::Network => return no_namespaces(errno),
         Stage::Isolate => "detach the sandbox's mounts from the host's",
         Stage::Pivot => "enter the sandbox's root",
         Stage::Rlimits => "set the sandbox's resource limits",

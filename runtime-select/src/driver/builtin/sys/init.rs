@@ -50,13 +50,11 @@ impl Init {
         let (argv, env) = (pointers(&script.argv), pointers(&script.env));
         let command =
             Command { argv: &argv, env: &env, has_terminal: script.streams.terminal.is_some() };
-        let network = if script.own_network { libc::CLONE_NEWNET } else { 0 };
         let flags = libc::CLONE_NEWUSER
             | libc::CLONE_NEWNS
             | libc::CLONE_NEWPID
             | libc::CLONE_NEWIPC
-            | libc::CLONE_NEWUTS
-            | network;
+            | libc::CLONE_NEWUTS;
         // SAFETY: `main` and all that it calls make raw system calls on what was made beforehand.
         let pid = unsafe { clone(flags, || main(script, &channel, &command)) }?;
         Ok(Self { pid, is_reaped: false })
@@ -132,14 +130,14 @@ fn take_over(script: &Script, channel: &Channel) -> Result<Channel, Failure> {
 
 fn run(script: &Script, channel: &Channel, command: &Command<'_>) -> Result<(), Failure> {
     let told_to_proceed = || channel.receive() == Ok(Some(Message::Proceed));
-    if script.own_network {
-        net::raise_loopback().map_err(during(Stage::Loopback))?;
-    }
+    let network = script.own_network.then(net::Network::begin).transpose();
+    let network = network.map_err(during(Stage::Network))?;
     mount::isolate().map_err(during(Stage::Isolate))?;
     if !told_to_proceed() {
         return Ok(());
     }
     build(script)?;
+    network.map_or(Ok(()), net::Network::enter).map_err(during(Stage::Network))?;
     confine::lower_rlimits(&script.rlimits).map_err(during(Stage::Rlimits))?;
     if script.confined {
         confine::drop_capabilities().map_err(during(Stage::Capabilities))?;

@@ -1,9 +1,10 @@
-//! A network namespace's loopback, and a way for the launcher to listen on it.
+//! A sandbox's network namespace, and a way for the launcher to listen on its loopback.
 
 use std::fs::File;
 use std::net::{Ipv4Addr, SocketAddrV4, TcpListener};
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 
+use rustix::fs::{Mode, OFlags, open};
 use rustix::io::{DupFlags, Errno, Result, dup3};
 use rustix::net::{AddressFamily, SocketFlags, SocketType, bind, listen, socket_with};
 use rustix::process::Pid;
@@ -11,16 +12,43 @@ use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
 use super::{checked, clone, reap};
 
-pub(super) fn raise_loopback() -> Result<()> {
+/// A network namespace in the making. That takes as long as many mounts, so a helper does it meanwhile.
+pub(super) struct Network {
+    helper: Pid,
+    /// The helper shares init's descriptors, and leaves the namespace here.
+    slot: OwnedFd,
+}
+
+impl Network {
+    pub(super) fn begin() -> Result<Self> {
+        let mut slot = open(c"/", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+        // SAFETY: the helper makes raw system calls only.
+        let helper =
+            unsafe { start_helper(|| dup3(new_namespace()?, &mut slot, DupFlags::CLOEXEC)) }?;
+        Ok(Self { helper, slot })
+    }
+
+    pub(super) fn enter(self) -> Result<()> {
+        finish_helper(self.helper)?;
+        move_into_link_name_space(self.slot.as_fd(), Some(LinkNameSpaceType::Network))
+    }
+}
+
+/// Moves this process to a new network namespace with a working loopback, and opens that namespace.
+fn new_namespace() -> Result<OwnedFd> {
+    // SAFETY: the call reads no memory.
+    checked(unsafe { libc::unshare(libc::CLONE_NEWNET) })?;
     let socket = socket_with(AddressFamily::INET, SocketType::DGRAM, SocketFlags::CLOEXEC, None)?;
-    // SAFETY: all zeroes is a valid `ifreq`, and the call only reads it.
+    // SAFETY: all zeroes is a valid `ifreq`, which the first request only reads. The second takes
+    // no argument, and returns a new descriptor.
     unsafe {
         let mut request: libc::ifreq = std::mem::zeroed();
         request.ifr_name[..2].copy_from_slice(&b"lo".map(|letter| letter as libc::c_char));
         request.ifr_ifru.ifru_flags =
             (libc::IFF_UP | libc::IFF_LOOPBACK | libc::IFF_RUNNING) as i16;
-        checked(libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &raw const request))
-            .map(drop)
+        checked(libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &raw const request))?;
+        let namespace = checked(libc::ioctl(socket.as_raw_fd(), libc::SIOCGSKNS as _))?;
+        Ok(OwnedFd::from_raw_fd(namespace as i32))
     }
 }
 
@@ -34,7 +62,7 @@ pub(crate) fn listen_inside(process: Pid, port: u16) -> std::io::Result<TcpListe
     // Only a process of one thread can enter a user namespace. This one shares the launcher's
     // descriptors, and leaves the socket in a slot kept for it.
     let mut slot = OwnedFd::from(network.try_clone()?);
-    let mut enter_and_listen = || {
+    let enter_and_listen = || {
         match move_into_link_name_space(owner.as_fd(), Some(LinkNameSpaceType::User)) {
             // The caller's own namespace cannot be entered again.
             Err(Errno::INVAL) => {}
@@ -47,15 +75,27 @@ pub(crate) fn listen_inside(process: Pid, port: u16) -> std::io::Result<TcpListe
         listen(&socket, 4096)?;
         dup3(socket, &mut slot, DupFlags::CLOEXEC)
     };
-    // SAFETY: the child makes raw system calls only.
-    let helper = unsafe {
-        clone(libc::CLONE_FILES, || enter_and_listen().err().map_or(0, Errno::raw_os_error))
-    }?;
+    // SAFETY: the helper makes raw system calls only.
+    finish_helper(unsafe { start_helper(enter_and_listen) }?)?;
+    Ok(slot.into())
+}
+
+/// Does `work` in a process that shares this one's descriptors.
+///
+/// # Safety
+///
+/// As for [`clone`].
+unsafe fn start_helper(work: impl FnOnce() -> Result<()>) -> Result<Pid> {
+    // SAFETY: the caller's.
+    unsafe { clone(libc::CLONE_FILES, || work().err().map_or(0, Errno::raw_os_error)) }
+}
+
+fn finish_helper(helper: Pid) -> Result<()> {
     match reap(helper)? {
-        0 => Ok(slot.into()),
+        0 => Ok(()),
         status if libc::WIFEXITED(status) => {
-            Err(std::io::Error::from_raw_os_error(libc::WEXITSTATUS(status)))
+            Err(Errno::from_raw_os_error(libc::WEXITSTATUS(status)))
         }
-        _ => Err(Errno::INTR.into()),
+        _ => Err(Errno::INTR),
     }
 }
