@@ -3,12 +3,11 @@
 use std::cell::OnceCell;
 use std::ffi::OsStr;
 use std::fs;
-use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use sb_shared::git::{ObjectId, Repository};
-use sb_shared::{Error, IoContext, Result, input, path, store};
+use sb_shared::{Error, Result, input, path, store};
 
 use crate::git::Tree;
 
@@ -66,19 +65,8 @@ impl Site {
 
     /// The repository's other linked worktrees that still exist.
     pub(crate) fn other_worktrees(&self) -> Result<Vec<PathBuf>> {
-        let registry = self.repository.common_dir.join("worktrees");
-        let entries = match fs::read_dir(&registry) {
-            Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
-            listed => listed.at("list", &registry)?,
-        };
-        let mut trees = Vec::new();
-        for entry in entries {
-            let git_dir = entry.at("list", &registry)?.path();
-            if git_dir != self.repository.git_dir {
-                trees.extend(registered_tree(&git_dir).filter(|tree| *tree != self.worktree));
-            }
-        }
-        trees.sort();
+        let mut trees = self.repository.linked_worktrees()?;
+        trees.retain(|tree| *tree != self.worktree);
         Ok(trees)
     }
 
@@ -114,17 +102,11 @@ impl Site {
 
 /// A `.git` file can be written by anyone who can write a directory; the repository's record cannot.
 fn check_link(repository: &Repository, worktree: &Path) -> Result<()> {
-    let is_registered = registered_tree(&repository.git_dir).is_some_and(|tree| tree == worktree);
+    let is_registered = repository.registered_tree().is_some_and(|tree| tree == worktree);
     if is_registered && !repository.git_dir.starts_with(worktree) {
         return Ok(());
     }
     let (worktree, common) = (path::text(worktree), path::text(&repository.common_dir));
     Err(Error::invalid(format!("{worktree} is not a worktree that {common} knows"))
         .with_hint("if you moved it, run `git worktree repair` in it"))
-}
-
-fn registered_tree(git_dir: &Path) -> Option<PathBuf> {
-    let record = input::read_plain(&git_dir.join("gitdir"))?;
-    let pointer = git_dir.join(OsStr::from_bytes(record.strip_suffix(b"\n").unwrap_or(&record)));
-    pointer.parent()?.canonicalize().ok()
 }

@@ -1,6 +1,6 @@
 //! Turns a path that someone named into mounts: its real path, and the links that lead there.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::{Component, Path, PathBuf};
 
 use rustix::io::Errno;
@@ -26,7 +26,11 @@ impl Chain {
             return Ok(exists.then(|| Self { links: Vec::new(), real: path::normalize(path) }));
         }
         let mut chain = Self { links: Vec::new(), real: PathBuf::from("/") };
-        match chain.walk(path) {
+        let on_disk = |path: &Path| match path.read_link() {
+            Err(cause) if cause.kind() == ErrorKind::InvalidInput => Ok(None),
+            read => read.map(Some),
+        };
+        match chain.walk(path, &on_disk) {
             Err(cause)
                 if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
             {
@@ -36,7 +40,12 @@ impl Chain {
         }
     }
 
-    fn walk(&mut self, path: &Path) -> std::io::Result<()> {
+    /// Goes on along `path`. `link_at` gives what the link at a real path says, if one is there.
+    pub fn walk(
+        &mut self,
+        path: &Path,
+        link_at: &impl Fn(&Path) -> io::Result<Option<PathBuf>>,
+    ) -> io::Result<()> {
         for component in path.components() {
             match component {
                 Component::CurDir | Component::Prefix(_) => {}
@@ -44,14 +53,13 @@ impl Chain {
                 Component::ParentDir => drop(self.real.pop()),
                 Component::Normal(name) => {
                     let next = self.real.join(name);
-                    match next.read_link() {
-                        Ok(_) if self.links.len() == MAX_LINKS => return Err(Errno::LOOP.into()),
-                        Ok(target) => {
+                    match link_at(&next)? {
+                        Some(_) if self.links.len() == MAX_LINKS => return Err(Errno::LOOP.into()),
+                        Some(target) => {
                             self.links.push((next, target.clone()));
-                            self.walk(&target)?;
+                            self.walk(&target, link_at)?;
                         }
-                        Err(cause) if cause.kind() == ErrorKind::InvalidInput => self.real = next,
-                        Err(cause) => return Err(cause),
+                        None => self.real = next,
                     }
                 }
             }

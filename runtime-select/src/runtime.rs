@@ -31,7 +31,7 @@ impl Runtime {
     }
 
     /// Whether it can mount a `throwaway` directory.
-    pub fn has_overlays(&self) -> bool {
+    pub(crate) fn has_overlays(&self) -> bool {
         self.driver.has_overlays()
     }
 

@@ -110,7 +110,7 @@ pub enum Colour {
 }
 
 /// Whether stderr takes colour.
-pub fn has_colour() -> bool {
+fn has_colour() -> bool {
     is_interactive()
         && crate::cli::variable("NO_COLOR").is_none()
         && crate::cli::variable("TERM").is_none_or(|term| term != "dumb")

@@ -1,6 +1,8 @@
 //! `explain`: what a run would find at a path, read from the plan that it would use.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
+
+use sb_runtime::grant::Chain;
 
 use sb_runtime::plan::{Access, Mount, MountKind};
 use sb_runtime::{Runtime, View};
@@ -10,9 +12,6 @@ use serde::Serialize;
 
 use crate::cli::ExplainCommand;
 use crate::plan::Envelope;
-
-/// The kernel's own limit on the links in one path.
-const MAX_LINKS: usize = 40;
 
 sb_shared::schema_tag!(ExplanationTag = "sb.envelope.explain/1");
 
@@ -42,9 +41,13 @@ pub(crate) fn explain(command: &ExplainCommand) -> Result<Outcome> {
 }
 
 fn judge(view: &View, worktree: &Path, named: &Path) -> Verdict {
-    let mut walk = Walk { view, real: worktree.to_owned(), links: 0 };
-    walk.follow(named);
-    let Walk { real, links, .. } = walk;
+    let mut chain = Chain { links: Vec::new(), real: worktree.to_owned() };
+    // By the links that a process inside can see.
+    if chain.walk(named, &|path| Ok(link_target(view.at(path), path))).is_err() {
+        let why = "its links go round in a circle".to_owned();
+        return Verdict { path: path::text(named), access: Access::Hidden, why };
+    }
+    let Chain { real, links } = chain;
     let mount = view.at(&real);
     // What the host has in a home or in /tmp is not there to be found.
     let is_covered = mount.kind == MountKind::Scratch
@@ -54,40 +57,10 @@ fn judge(view: &View, worktree: &Path, named: &Path) -> Verdict {
     Verdict {
         path: path::text(named),
         access: if is_covered { Access::Hidden } else { mount.kind.access() },
-        why: match links {
+        why: match links.len() {
             0 => mount.why.clone(),
             _ => format!("a link leads to {}: {}", path::text(&real), mount.why),
         },
-    }
-}
-
-/// Resolves a path as a process inside would: by the links that it can see.
-struct Walk<'a> {
-    view: &'a View,
-    real: PathBuf,
-    links: usize,
-}
-
-impl Walk<'_> {
-    fn follow(&mut self, path: &Path) {
-        for component in path.components() {
-            match component {
-                Component::CurDir | Component::Prefix(_) => {}
-                Component::RootDir => self.real = PathBuf::from("/"),
-                Component::ParentDir => drop(self.real.pop()),
-                Component::Normal(name) => {
-                    let next = self.real.join(name);
-                    match link_target(self.view.at(&next), &next).filter(|_| self.links < MAX_LINKS)
-                    {
-                        Some(target) => {
-                            self.links += 1;
-                            self.follow(&target);
-                        }
-                        None => self.real = next,
-                    }
-                }
-            }
-        }
     }
 }
 

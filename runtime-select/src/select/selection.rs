@@ -79,7 +79,7 @@ pub enum Source {
 
 impl Source {
     /// Whether the caller said so.
-    pub fn is_named(self) -> bool {
+    pub(crate) fn is_named(self) -> bool {
         matches!(self, Self::Flag | Self::Environment)
     }
 }

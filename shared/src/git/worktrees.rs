@@ -24,6 +24,11 @@ impl Repository {
         trees.sort();
         Ok(trees)
     }
+
+    /// The real path that the repository has on record for this linked worktree.
+    pub fn registered_tree(&self) -> Option<PathBuf> {
+        tree_of(&self.git_dir)
+    }
 }
 
 fn tree_of(git_dir: &Path) -> Option<PathBuf> {
