@@ -266,3 +266,13 @@ fn bubblewrap_gives_the_same_envelope() {
         repo.assert_no_marker(words);
     });
 }
+
+#[test]
+fn links_that_go_round_in_a_circle_lead_to_nothing() {
+    let world = World::new();
+    let repo = Repo::new(&world, &[NPM]);
+    repo.host("cd packages/a; ln -s there here; ln -s here there; ln -s src/index.js near").ok();
+    let (explained, found) = repo.accesses("packages/a", &["packages/a/here", "packages/a/near"]);
+    assert_eq!(explained, ["hidden", "write"]);
+    assert_eq!(found, explained);
+}
