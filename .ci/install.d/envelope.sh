@@ -19,6 +19,13 @@ if [ ! -x "$dir/pnpm/node_modules/.bin/pnpm" ]; then
 fi
 ln -sfn "$dir/pnpm/node_modules/.bin/pnpm" "$tools/bin/pnpm"
 
+# This one needs a newer node, which network.sh installs.
+if [ ! -x "$dir/pnpm11/node_modules/.bin/pnpm" ]; then
+  npm install --prefix "$dir/pnpm11" --no-audit --no-fund --ignore-scripts pnpm@11.19.0
+fi
+printf '#!/bin/sh\nexec node24 %s "$@"\n' "$dir/pnpm11/node_modules/.bin/pnpm" >"$tools/bin/pnpm11"
+chmod +x "$tools/bin/pnpm11"
+
 if [ ! -x /usr/bin/python3 ] || [ ! -x /usr/bin/go ]; then
   apt-get update
   DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends python3 golang-go

@@ -310,3 +310,18 @@ fn test_runners_can_write_their_caches_beside_the_roots_configuration() {
         ""
     );
 }
+
+#[test]
+fn dynamic_python_dependencies_are_read_from_their_sources() {
+    let world = World::new();
+    let repo = Repo::new(&world, &[UV]);
+    for (dynamic, core) in [("'version'", "hidden"), ("'version', 'dependencies'", "read")] {
+        let manifest = format!(
+            "[project]\nname = 'tool'\ndynamic = [{dynamic}]\n[tool.uv.sources]\nsb-core.workspace = true\n"
+        );
+        repo.write("py/tool/pyproject.toml", &manifest);
+        repo.commit();
+        let other = ("py/other/src/other/__init__.py", "hidden");
+        repo.expect("py/tool", &[("py/core/src/sb_core/__init__.py", core), other]);
+    }
+}

@@ -75,9 +75,19 @@ fn npm_runs_vitest_by_itself_and_through_turbo() {
 
 #[test]
 fn pnpm_runs_a_packages_tests() {
-    if !has_programs(&["node", "pnpm"]) {
-        return;
+    if has_programs(&["node", "pnpm"]) {
+        work_with_pnpm("pnpm");
     }
+}
+
+#[test]
+fn pnpm_11_does_not_try_to_install_for_the_packages_that_are_hidden() {
+    if has_programs(&["node", "node24", "pnpm11"]) {
+        work_with_pnpm("pnpm11");
+    }
+}
+
+fn work_with_pnpm(pnpm: &str) {
     for_each_user(|world| {
         let repo = Repo::new(
             world,
@@ -92,6 +102,7 @@ fn pnpm_runs_a_packages_tests() {
                 "files": ["index.js"], "dependencies": {"b": "workspace:*"}}"#,
                     ),
                     ("packages/mid/index.js", "export * from 'b';\n"),
+                    ("packages/far/package.json", r#"{"dependencies": {"b": "workspace:*"}}"#),
                     (
                         "packages/a/package.json",
                         r#"{"name": "a", "type": "module",
@@ -104,8 +115,9 @@ fn pnpm_runs_a_packages_tests() {
                 ],
             ],
         );
-        repo.host("pnpm install --offline; pnpm --filter b build");
-        repo.run("packages/a", "pnpm --filter a test").ok().prints("got 3");
+        repo.host(&format!("{pnpm} install --offline; {pnpm} --filter b build"));
+        repo.run("packages/a", &format!("{pnpm} --filter a test")).ok().prints("got 3");
+        repo.run("packages/a", &format!("{pnpm} config get ignore-scripts")).ok().prints("true");
         repo.assert_no_marker("packages/a");
     });
 }

@@ -52,9 +52,15 @@ fn wants(dir: &Path, root: &Value) -> Vec<Want> {
         .chain(items(root, "build-system.requires"))
         .chain(lists("project.optional-dependencies"));
     let for_tests = items(root, "tool.uv.dev-dependencies").chain(lists("dependency-groups"));
+    // Where the build backend computes the dependencies, only their sources are written down.
+    let is_computed = items(root, "project.dynamic")
+        .any(|key| matches!(key.as_str(), Some("dependencies" | "optional-dependencies")));
+    let computed = entries(root, "tool.uv.sources").filter(|_| is_computed);
+    let always = always.filter_map(Value::as_str).chain(computed.map(|(name, _)| &**name));
+    let for_tests = for_tests.filter_map(Value::as_str);
     let requirements = always.map(|it| (it, false)).chain(for_tests.map(|it| (it, true)));
-    let want = |(requirement, dev): (&Value, bool)| {
-        let name = normalize(requirement.as_str()?);
+    let want = |(requirement, dev): (&str, bool)| {
+        let name = normalize(requirement);
         let source = entries(root, "tool.uv.sources").find(|(key, _)| normalize(key) == name);
         let target = match source.and_then(|(_, source)| text(source, "path")) {
             Some(path) => Target::Path(resolve(dir, path)?),
