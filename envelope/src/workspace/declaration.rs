@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
+use sb_shared::input::Document;
 use sb_shared::path::RelativePath;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use super::members::MAX_COMPONENTS;
 
 /// What a package says about itself.
 #[derive(Clone, Debug, Default, Hash, Deserialize, JsonSchema)]
@@ -63,6 +66,14 @@ pub(crate) struct Inside(pub(crate) RelativePath);
 /// A path below the root. A glob here would match nothing, and so protect nothing.
 #[derive(Clone, Debug, Hash)]
 pub(crate) struct Exact(pub(crate) RelativePath);
+
+impl Config {
+    pub(super) fn parse(name: String, bytes: Vec<u8>) -> sb_shared::Result<Self> {
+        let document = Document::from_bytes(name, bytes)?;
+        document.limit("components", MAX_COMPONENTS)?;
+        document.parse()
+    }
+}
 
 impl FromStr for Inside {
     type Err = String;

@@ -6,7 +6,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use sb_shared::Result;
-use sb_shared::input::Document;
 use sb_shared::path::{self, RelativePath};
 
 use super::kind::Format;
@@ -61,7 +60,7 @@ impl Discovery<'_> {
 
     fn committed_config(&mut self) -> Result<Config> {
         let Some((name, bytes)) = self.index(CONFIG_FILE)? else { return Ok(Config::default()) };
-        Document::from_bytes(name, bytes)?.parse()
+        Config::parse(name, bytes)
     }
 
     /// Adds the packages of kinds that share a manifest, and so can depend on each other.

@@ -11,7 +11,7 @@ use super::{Need, uncommitted};
 use crate::git::Tree;
 use crate::pattern::{self, Pattern};
 
-const MAX_COMPONENTS: usize = 20_000;
+pub(super) const MAX_COMPONENTS: usize = 20_000;
 
 pub(super) type Names = BTreeMap<String, RelativePath>;
 

@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use sb_shared::digest::Digest;
-use sb_shared::input::{self, Document};
+use sb_shared::input;
 use sb_shared::path::RelativePath;
 use sb_shared::{Result, output};
 use serde::{Deserialize, Serialize};
@@ -115,7 +115,7 @@ impl Replacement {
     pub(crate) fn read(file: &Path) -> Result<Self> {
         let bytes = input::read(file, input::MAX_DOCUMENT)?;
         let digest = Digest::of(&bytes);
-        Ok(Self { config: Document::from_bytes(input::name(file), bytes)?.parse()?, digest })
+        Ok(Self { config: Config::parse(input::name(file), bytes)?, digest })
     }
 }
 

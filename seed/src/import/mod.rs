@@ -10,17 +10,11 @@ use serde_json::json;
 
 use self::repos::Source;
 use crate::cli::{Access, ImportOptions};
-use crate::manifest::{
-    Dir, DirSet, Entry, Label, MAX_REPOSITORIES, Manifest, ManifestTag, RefName, url,
-};
+use crate::manifest::{Dir, DirSet, Entry, Label, Manifest, ManifestTag, RefName, url};
 
 pub(crate) fn run(options: ImportOptions, access: Access) -> Result<Manifest> {
     let file = input::name(&options.file);
     let sources = repos::read(&options.file)?;
-    if sources.len() > MAX_REPOSITORIES {
-        let message = format!("{file} has more than the limit of {MAX_REPOSITORIES} repositories");
-        return Err(Error::invalid(message).with_hint("split the file"));
-    }
     let mut names =
         Names { keys: sources.iter().map(|(key, _)| tidy(key)).collect(), ..Names::default() };
     let (mut repositories, mut refused) = (Vec::new(), Vec::new());

@@ -9,8 +9,10 @@ use sb_shared::{Error, Result};
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_saphyr::DuplicateKeyPolicy;
+use serde_saphyr::Error::Budget;
+use serde_saphyr::budget::BudgetBreach;
 
-use crate::manifest::url;
+use crate::manifest::{MAX_REPOSITORIES, url};
 
 #[derive(Deserialize)]
 struct File {
@@ -38,10 +40,20 @@ pub(super) fn read(file: &Path) -> Result<Vec<(String, Source)>> {
     }
     let options = serde_saphyr::options! { duplicate_keys: DuplicateKeyPolicy::LastWins };
     let read: File = serde_saphyr::from_str_with_options(&text, options).map_err(|fault| {
+        // The parser's own bound on its memory leaves room for twice as many as sb takes.
+        if matches!(fault.without_snippet(), Budget { breach: BudgetBreach::Nodes { .. }, .. }) {
+            return too_many(&name);
+        }
         Error::invalid(url::redact(&format!("{name}: {}", fault.without_snippet())))
             .with_hint("a .repos file has `repositories:`, and under it each path with its type, url and version")
     })?;
-    Ok(read.repositories.map(|sources| sources.0).unwrap_or_default())
+    let sources = read.repositories.map(|sources| sources.0).unwrap_or_default();
+    if sources.len() > MAX_REPOSITORIES { Err(too_many(&name)) } else { Ok(sources) }
+}
+
+fn too_many(name: &str) -> Error {
+    Error::invalid(format!("{name} holds more than the limit of {MAX_REPOSITORIES} repositories"))
+        .with_hint("split the file")
 }
 
 struct Sources(Vec<(String, Source)>);

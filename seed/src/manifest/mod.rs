@@ -73,15 +73,13 @@ pub(crate) enum Wanted<'a> {
 impl Manifest {
     pub(crate) fn read(file: &Path, access: Access) -> Result<Self> {
         let document = Document::read(file)?;
+        let counted = document.limit("repositories", MAX_REPOSITORIES);
+        counted.map_err(|error| error.with_hint("split the manifest"))?;
         let manifest: Self = document.parse()?;
-        match manifest.repositories.len() {
-            0 => Err(document.invalid_at("repositories", "at least one repository is needed")),
-            1..=MAX_REPOSITORIES => manifest.validate(&document, access).map(|()| manifest),
-            count => {
-                let reason = format!("{count} is more than the limit of {MAX_REPOSITORIES}");
-                Err(document.invalid_at("repositories", reason).with_hint("split the manifest"))
-            }
+        if manifest.repositories.is_empty() {
+            return Err(document.invalid_at("repositories", "at least one repository is needed"));
         }
+        manifest.validate(&document, access).map(|()| manifest)
     }
 
     /// The rules that no single value's type can hold.

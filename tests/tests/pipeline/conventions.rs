@@ -72,6 +72,26 @@ fn a_document_past_a_limit_is_refused_in_little_memory() {
         world
             .sh(&format!("ulimit -d 131072; yes [ | head -c 9000000 | {reader}"))
             .complains("limit of 64");
+        let zeroes = "{ echo [; yes 0, | head -c 15000000; }";
+        world.sh(&format!("ulimit -d 131072; {zeroes} | {reader}")).complains("limit of 1000000");
+    }
+}
+
+#[test]
+fn a_list_far_past_its_limit_is_refused_in_little_memory() {
+    let world = World::new();
+    world.sh("git init -q .; git commit -qm first --allow-empty").ok();
+    let verify = "sb-verify run --checks - --repo . --base HEAD --patch change";
+    world.write("change", "--- /dev/null\n+++ b/a\n@@ -0,0 +1 @@\n+a\n");
+    let cases = [
+        (r#""repositories": ["#, r#"{"name": "a"},"#, "sb-seed digest -", 10_000),
+        (r#""checks": ["#, r#"{"kind": "a"},"#, verify, 256),
+        (r#""components": {"#, r#""a": {"b": 1},"#, "sb-envelope patch . . --config -", 20_000),
+    ];
+    for (key, member, reader, limit) in cases {
+        let list = format!("{{ echo '{{{key}'; yes '{member}' | head -n 450000; }}");
+        let ran = world.sh(&format!("ulimit -d 65536; {list} | {reader}"));
+        ran.exits(2).complains(&format!("more than the limit of {limit} "));
     }
 }
 

@@ -125,3 +125,16 @@ fn an_import_pipes_into_ensure() {
     assert_eq!(states(ran), ["cloned"]);
     assert_eq!(farm.read("ws/ros/app/file"), "app one\n");
 }
+
+#[test]
+fn a_file_far_past_the_limit_is_refused_by_the_limit() {
+    let world = World::new();
+    let import = |count: usize| {
+        let entries = format!("seq -f '  r%g: {{type: git, url: https://example.org/a}}' {count}");
+        world.sh(&format!("{{ echo repositories:; {entries}; }} | sb-seed import - --name many"))
+    };
+    assert_eq!(import(10_000).ok().json()["repositories"].as_array().unwrap().len(), 10_000);
+    for count in [10_001, 100_000] {
+        import(count).exits(2).complains("more than the limit of 10000 repositories");
+    }
+}

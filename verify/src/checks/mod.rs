@@ -79,12 +79,11 @@ impl Checks {
     }
 
     fn parse(document: Document, locations: Vec<PathBuf>) -> Result<Self> {
+        document.limit("checks", MAX_CHECKS)?;
         let file: ChecksFile = document.parse()?;
         let written: Value = document.parse()?;
-        if !(1..=MAX_CHECKS).contains(&file.checks.len()) {
-            let count = file.checks.len();
-            let reason = format!("expected from 1 to {MAX_CHECKS} checks, found {count}");
-            return Err(document.invalid_at("checks", reason));
+        if file.checks.is_empty() {
+            return Err(document.invalid_at("checks", "at least one check is needed"));
         }
         let list = file.checks.into_iter().enumerate().map(|(index, descriptor)| {
             let written = written["checks"][index].clone();

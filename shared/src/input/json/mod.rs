@@ -1,5 +1,6 @@
 //! JSON as people write it (comments, trailing commas), read strictly, with every fault placed.
 
+mod census;
 mod deserializer;
 #[cfg(test)]
 mod tests;
@@ -20,6 +21,7 @@ use crate::store::Tag;
 use crate::{Error, Result};
 
 const MAX_DEPTH: usize = 64;
+const MAX_VALUES: usize = 1_000_000;
 
 const SYNTAX: ParseOptions = ParseOptions {
     allow_comments: true,
@@ -52,6 +54,13 @@ impl Document {
         let name = name.into();
         let text = super::decode(&name, bytes)?;
         Ok(Self { name, text })
+    }
+
+    /// Refuses more than `most` members under a top-level key. It needs no memory, so call it first.
+    pub fn limit(&self, key: &str, most: usize) -> Result<()> {
+        census::first_past(&self.text, Some(key), most).map_or(Ok(()), |offset| {
+            Err(self.error(key, offset, format_args!("more than the limit of {most}")))
+        })
     }
 
     /// Reads the document as one of sb's own formats. `T` should deny unknown fields. An
@@ -90,6 +99,10 @@ impl Document {
     }
 
     fn tree(&self) -> Result<Value<'_>> {
+        if let Some(offset) = census::first_past(&self.text, None, MAX_VALUES) {
+            let reason = format_args!("more values than the limit of {MAX_VALUES}");
+            return Err(self.error("", offset, reason));
+        }
         let parsed = parse_to_ast(&self.text, &CollectOptions::default(), &SYNTAX);
         let parsed = parsed.map_err(|fault| match fault.kind() {
             ParseErrorKind::NestingDepthExceeded => self.error("", fault.range().start, too_deep()),

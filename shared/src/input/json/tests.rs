@@ -62,6 +62,17 @@ fn depth_64_is_the_limit() {
 }
 
 #[test]
+fn only_the_members_of_the_named_key_count_towards_its_limit() {
+    let text =
+        r#"{"a": ["items", 2, 3, 4], "items": [{"items": [1, 2, 3]}, /* , */ "a",], "b": [5]}"#;
+    assert!(document(text).limit("items", 2).is_ok());
+    let error = document(text).limit("items", 1).unwrap_err();
+    assert_eq!(error.to_string(), "f: items: more than the limit of 1 (line 1, column 67)");
+    assert!(document(r#"{"items": {"a": 1, "b": 2}}"#).limit("items", 2).is_ok());
+    assert!(document(r#"{"items": {"a": 1, "b": 2}}"#).limit("items", 1).is_err());
+}
+
+#[test]
 fn an_error_document_fails_with_its_cause() {
     let earlier = Error::invalid("no such component").with_hint("try b");
     let error = refusal(&serde_json::to_string(&earlier.document()).unwrap());
