@@ -94,6 +94,7 @@ fn paths_that_leave_the_tree_or_enter_git_and_empty_patches_are_invalid() {
         "diff --git a/../x b/b\nsimilarity index 100%\nrename from ../x\nrename to b\n",
         "--- a/a\n+++ b/a\n@@ -1,5 +1,5 @@\n-old\n",
         "--- a/a\n+++ b/a\n@@ -1 +1 @@\n-old\n+old\n",
+        "diff --git a/b b/b\nnew  file mode 100644\n--- /dev/null\n+++ b/b\n@@ -0,0 +1 @@\n+x\n",
         "",
         "\n",
         "hello\n",

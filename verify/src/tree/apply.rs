@@ -67,8 +67,7 @@ impl Objects {
         for options in [&["--numstat", "-z"][..], &["--numstat", "-z", "--reverse"]] {
             let listed = self.git_apply(patch, options)?;
             if !listed.status.success() {
-                return Err(Error::invalid(format!("not a patch: {}", listed.complaint()))
-                    .with_hint("make it with `git diff --binary`"));
+                return Err(not_a_patch(&listed.complaint()));
             }
             let name = |line| <[u8]>::splitn(line, 3, |&byte| byte == b'\t').nth(2);
             if let Some(path) = records(&listed.stdout).filter_map(name).find(|path| escapes(path))
@@ -84,6 +83,9 @@ impl Objects {
             Err(forbidden(&complaint))
         } else if misfits && !lacks_base {
             Ok(complaint)
+        } else if said.contains("apply.c:") && said.contains("Assertion") {
+            // Git aborts on some headers that contradict each other.
+            Err(not_a_patch(&complaint))
         } else {
             Err(Error::new(Outcome::Unknown, "tool-failed", format!("git failed: {complaint}"))
                 .with_hint("the repository must hold every file of the base"))
@@ -104,6 +106,11 @@ impl Objects {
         }
         Ok(changes)
     }
+}
+
+fn not_a_patch(complaint: &str) -> Error {
+    Error::invalid(format!("not a patch: {complaint}"))
+        .with_hint("make it with `git diff --binary`")
 }
 
 fn escapes(path: &[u8]) -> bool {

@@ -79,7 +79,7 @@ fn is_required(manifest: &Manifest, module: &str) -> bool {
 fn directives(text: &str) -> Vec<Vec<&str>> {
     let mut directives = Vec::new();
     let mut block = None;
-    for line in text.lines() {
+    for line in text.split(['\n', '\r']) {
         match (block, &words(line)[..]) {
             (_, []) => {}
             (None, [verb, "("]) => block = Some(*verb),
@@ -118,7 +118,7 @@ mod tests {
     #[test]
     fn modules_are_found_in_every_form_of_use() {
         let work =
-            "go 1.22\r\nuse ./a // one\nuse(\n\t\"./b c\"\n\t// ./no\n\t./d//x\n)\nuse (./e)\n";
+            "go 1.22\r\nuse ./a // one\ruse(\n\t\"./b c\"\n\t// ./no\n\t./d//x\n)\nuse (./e)\n";
         assert_eq!(Go.parse_index("go.work", work.into()).unwrap(), ["./a", "./b c", "./d", "./e"]);
     }
 }
