@@ -8,11 +8,14 @@ use std::path::{Path, PathBuf};
 use sb_shared::digest::Digest;
 use sb_shared::git::{ObjectId, Repository};
 use sb_shared::patch::{MAX_SIZE, PatchRecord};
+use sb_shared::path::RelativePath;
 use sb_shared::process::interrupt;
 use sb_shared::{Error, IoContext, Result, input, path};
 
 use crate::cli::PatchArgs;
 use crate::kind::each_line;
+
+const MAX_MAILS: usize = 10_000;
 
 /// A patch and what is claimed about it.
 #[derive(Debug)]
@@ -21,6 +24,7 @@ pub(crate) struct Source {
     pub(crate) base: ObjectId,
     /// The real path of the tree that the patch's author could write.
     pub(crate) worktree: Option<PathBuf>,
+    pub(crate) component: Option<RelativePath>,
     pub(crate) tree: Option<ObjectId>,
     file: PathBuf,
     digest: Option<Digest>,
@@ -47,6 +51,7 @@ impl Source {
         }
         Ok(Self {
             worktree: record.worktree.map(real),
+            component: record.component,
             tree: record.tree,
             digest: Some(record.patch_digest),
             ..Self::new(&record.repository, record.base.as_str(), file)?
@@ -59,7 +64,15 @@ impl Source {
             Error::invalid(format!("{} has no commit {revision}", path::text(dir)))
                 .with_hint("fetch the patch's base into that repository")
         })?;
-        Ok(Self { repository, base, worktree: None, tree: None, file, digest: None })
+        Ok(Self {
+            repository,
+            base,
+            worktree: None,
+            component: None,
+            tree: None,
+            file,
+            digest: None,
+        })
     }
 
     /// Copies the patch into a nameless file in `dir`, where nothing can change it any more.
@@ -90,7 +103,7 @@ impl Source {
         if size == 0 {
             return Err(Error::invalid("the patch is empty").with_hint("there is nothing to test"));
         }
-        let patch = Patch { digest, file };
+        let mut patch = Patch { digest, is_series: false, file };
         patch.examine(size)?;
         Ok(patch)
     }
@@ -108,6 +121,8 @@ fn read_record(file: &Path) -> Result<PatchRecord> {
 #[derive(Debug)]
 pub(crate) struct Patch {
     pub(crate) digest: Digest,
+    /// Whether it may hold several mails, as `git format-patch` writes them.
+    pub(crate) is_series: bool,
     file: File,
 }
 
@@ -119,19 +134,25 @@ impl Patch {
 
     /// Refuses absolute paths, which git would quietly make relative, and restores the newlines that
     /// a shell or an editor trims from the end.
-    fn examine(&self, size: u64) -> Result<()> {
+    fn examine(&mut self, size: u64) -> Result<()> {
         let mut recent: [Vec<u8>; 3] = Default::default();
-        let mut has_absolute_path = false;
+        let (mut has_absolute_path, mut mails) = (false, 0);
         let read = each_line(BufReader::new(self.open()?), 16, |line| {
             recent.rotate_left(1);
             line.clone_into(&mut recent[2]);
             has_absolute_path |= names_absolute_path(&recent);
+            mails += usize::from(line.starts_with(b"From "));
         });
         read.doing("read the copy of the patch")?;
         if has_absolute_path {
             return Err(Error::invalid("the patch names an absolute path, which leaves the tree")
                 .with_hint("make it with `git diff`, whose paths start with a/ and b/"));
         }
+        if mails > MAX_MAILS {
+            let message = format!("the patch has more mails than the limit of {MAX_MAILS}");
+            return Err(Error::invalid(message).with_hint("make one diff of them with `git diff`"));
+        }
+        self.is_series = mails > 1;
         self.complete(size, &recent[2]).doing("write the copy of the patch")
     }
 

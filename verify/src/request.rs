@@ -15,8 +15,9 @@ use serde_json::json;
 use crate::checks::Checks;
 use crate::cli::SetupArgs;
 use crate::evidence::{Reason, Subject, Verdict};
-use crate::kind::{Action, Kind};
+use crate::kind::{Action, Invocation, Kind};
 use crate::patch::Source;
+use crate::plan::WORKSPACE;
 use crate::tree::{Applied, Borrowed, Content, Entry, Objects};
 
 /// The checks and the runtime, which any number of patches may share.
@@ -102,6 +103,7 @@ pub(crate) struct Request<'a> {
     pub(crate) refusal: Option<Verdict>,
     /// What the patched tree has at the paths that checks name.
     entries: HashMap<RelativePath, Entry>,
+    deleted: Vec<RelativePath>,
 }
 
 impl<'a> Request<'a> {
@@ -114,9 +116,14 @@ impl<'a> Request<'a> {
         let borrowed = Borrowed::find(checks, &source)?;
         let objects = Objects::create(&source.repository, &source.base)?;
         let patch = source.copy(objects.dir())?;
+        let mut deleted = Vec::new();
         let (tree, refusal) = match objects.apply(&patch)? {
             Applied::Not(why) => (None, Some(Verdict::failed(Reason::DoesNotApply).because(why))),
-            Applied::To { tree, changes } => (Some(tree), checks.scope.breach(&changes)),
+            Applied::To { tree, changes } => {
+                let breach = checks.scope.breach(&changes);
+                deleted.extend(changes.into_iter().filter(|it| it.is_deleted).map(|it| it.path));
+                (Some(tree), breach)
+            }
         };
         if let Some((claimed, tree)) = source.tree.as_ref().zip(tree.as_ref())
             && claimed != tree
@@ -139,7 +146,13 @@ impl<'a> Request<'a> {
             pinned: setup.is_pinned(),
             borrowed: checks.borrow.clone(),
         };
-        Ok(Self { setup, source, subject, objects, borrowed, refusal, entries })
+        Ok(Self { setup, source, subject, objects, borrowed, refusal, entries, deleted })
+    }
+
+    /// Whether the program that a check names by its path in the tree is one that the patch deletes.
+    pub(crate) fn deletes_program(&self, invocation: &Invocation) -> bool {
+        let program = invocation.program_inside();
+        self.deleted.iter().any(|path| Some(path.under(Path::new(WORKSPACE))) == program)
     }
 
     /// The tree on which a `failsOnBase` check must fail.

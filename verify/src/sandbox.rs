@@ -120,12 +120,7 @@ impl<'a> Preparer<'a> {
 
     /// The command's program as the host would name it.
     fn on_host(&self, tree: &Path, invocation: &Invocation) -> PathBuf {
-        let program = invocation.program();
-        if !program.contains('/') {
-            return program.into();
-        }
-        let inside = invocation.cwd.under(Path::new(WORKSPACE)).join(program);
-        let inside = sb_shared::path::normalize(&inside);
+        let Some(inside) = invocation.program_inside() else { return invocation.program().into() };
         match inside.strip_prefix(WORKSPACE) {
             Ok(path) => self.request.borrowed.host_path(path).unwrap_or_else(|| tree.join(path)),
             Err(_) => inside,

@@ -83,6 +83,33 @@ fn mail_headers_and_trimmed_newlines_are_fine() {
 }
 
 #[test]
+fn a_series_of_mails_gives_the_tree_of_its_last_commit() {
+    let world = World::new();
+    let project = Project::new(&world, r"seq 20 > a; seq 20 40 > b; printf 'x\r\n' > crlf");
+    let series = r"cd task; base=$(git rev-parse HEAD)
+        echo more | tee -a a b > new; printf 'y\r\n' >> crlf; git add -A; git commit -qm 1 -m 'From here'
+        git rm -q a new; git mv b c; git commit -qm 2
+        git format-patch --cover-letter --stdout $base > ../series; git rev-parse HEAD^{tree}";
+    let tree = world.sh(series).ok();
+    let evidence = project.check(sh("ls")).patch(world.read("series")).gives("passed");
+    assert_eq!(evidence["tree"], tree.text());
+    assert_eq!(evidence["checks"][0]["outputPreview"], "c\ncrlf\n");
+    let twice = world.read("series").repeat(2);
+    project.patch(twice).gives("does-not-apply");
+}
+
+#[test]
+fn a_patch_that_deletes_the_checks_own_program_fails() {
+    let world = World::new();
+    let project =
+        Project::new(&world, "mkdir t; touch t/keep; echo '#!/bin/sh' > t/run; chmod +x t/run");
+    let running = |program: &str| json!({"kind": "command", "argv": [program], "cwd": "t"});
+    project.check(running("./run")).change("touch other").gives("passed");
+    project.change("rm t/run").gives("exit");
+    project.check(running("./never-there")).gives("unavailable");
+}
+
+#[test]
 fn paths_that_leave_the_tree_or_enter_git_and_empty_patches_are_invalid() {
     let world = World::new();
     let project = Project::new(&world, "echo old > a; ln -s .. up");

@@ -114,6 +114,20 @@ fn only_what_is_really_in_the_main_tree_can_be_borrowed() {
 }
 
 #[test]
+fn what_an_agent_in_the_main_tree_could_write_is_not_borrowed() {
+    let world = World::new();
+    let project =
+        Project::new(&world, "mkdir part deps; echo old > part/a; echo deps > .gitignore");
+    project.checks(json!({"checks": [sh("test -d deps")], "borrow": ["deps"]}));
+    let verify = |component: &str| {
+        let patch = format!("echo new > repo/part/a; sb-envelope patch repo {component}");
+        world.sh(&format!("{patch} | sb-verify run --checks checks.json -"))
+    };
+    verify(".").exits(2).complains("could write deps");
+    verify("part").ok().complains("in which the agent worked");
+}
+
+#[test]
 fn a_profile_gives_its_reads_and_variables_but_nothing_that_lasts() {
     let world = World::new();
     let project = Project::plain(&world);

@@ -132,7 +132,7 @@ mod tests {
     use super::*;
 
     fn protects(pattern: &str, path: &str, is_link: bool) -> bool {
-        let change = Change { path: path.parse().unwrap(), is_link };
+        let change = Change { path: path.parse().unwrap(), is_link, is_deleted: false };
         pattern.parse::<Pattern>().unwrap().protects(&change)
     }
 

@@ -7,6 +7,7 @@ mod node_test;
 
 use std::collections::BTreeMap;
 use std::io::{self, BufRead};
+use std::path::{Path, PathBuf};
 
 use sb_shared::Error;
 use sb_shared::path::RelativePath;
@@ -17,6 +18,7 @@ use serde_json::Value;
 pub(crate) use lines::each_line;
 
 use crate::checks::{Bounds, Timeout};
+use crate::plan::WORKSPACE;
 
 pub(crate) trait Kind: Send + Sync {
     /// A few words for people.
@@ -61,6 +63,12 @@ pub(crate) struct Invocation {
 impl Invocation {
     pub(crate) fn program(&self) -> &str {
         self.argv.first().map_or("", String::as_str)
+    }
+
+    /// The program's path in the sandbox, unless it is to be found on `PATH`.
+    pub(crate) fn program_inside(&self) -> Option<PathBuf> {
+        let path = || self.cwd.under(Path::new(WORKSPACE)).join(self.program());
+        self.program().contains('/').then(|| sb_shared::path::normalize(&path()))
     }
 
     pub(crate) fn program_missing(&self, how: &str) -> Error {

@@ -96,8 +96,10 @@ impl Runner<'_> {
             let Prepared { job, program, bounds, enforcement, .. } = prepared;
             let program = program.as_deref().map(Program::at).transpose()?;
             let (sandbox, captured) = self.see_through(step.name, job, bounds, output)?;
-            let ended =
-                Ended { ending: ending(&captured, invocation), duration: captured.duration };
+            let ended = Ended {
+                ending: ending(&captured, invocation, self.request),
+                duration: captured.duration,
+            };
             let (runtime, argv) = (runtime.clone(), argv.clone());
             Ok(Happened {
                 runtime,
@@ -175,7 +177,7 @@ impl Runner<'_> {
     }
 }
 
-fn ending(captured: &Captured, invocation: &Invocation) -> Ending {
+fn ending(captured: &Captured, invocation: &Invocation, request: &Request<'_>) -> Ending {
     let program = invocation.program();
     let missing = |how: &str| Ending::Unavailable(invocation.program_missing(how));
     match (captured.cut, captured.ending.exit) {
@@ -185,6 +187,9 @@ fn ending(captured: &Captured, invocation: &Invocation) -> Ending {
         (None, _) if captured.ending.out_of_memory => Ending::OutOfMemory,
         (None, Exit::Code(code)) => Ending::Exited(code.into()),
         (None, Exit::Signal(signal)) => Ending::Signalled(signal.into()),
+        (None, exit @ Exit::NotFound) if request.deletes_program(invocation) => {
+            Ending::Exited(exit.status().into())
+        }
         (None, Exit::NotFound) => missing("was not found"),
         // The mode of a file in the tree is the patch's business.
         (None, exit @ Exit::NotExecutable)

@@ -1,9 +1,11 @@
 //! Applies a patch to the base, exactly or not at all, and says what it changed.
 
+use std::fs::File;
+
 use sb_shared::git::{ObjectId, records};
 use sb_shared::path::RelativePath;
 use sb_shared::process::{Output, Run};
-use sb_shared::{Error, Outcome, Result};
+use sb_shared::{Error, IoContext, Outcome, Result};
 
 use super::{Objects, unexpected_listing};
 use crate::patch::Patch;
@@ -13,6 +15,12 @@ pub(super) const INDEX: &str = "index";
 
 /// Signs, in what git says, that a patch reaches outside the tree or into `.git`.
 const ESCAPES: [&str; 2] = ["invalid path", "beyond a symbolic link"];
+
+/// Signs that a mail holds no diff, as a cover letter does.
+const NO_DIFF: [&str; 2] = ["No valid patches in input", "unrecognized input"];
+
+/// Opens a diff from its start.
+type Diff<'a> = &'a dyn Fn() -> Result<File>;
 
 #[derive(Debug)]
 pub(crate) enum Applied {
@@ -30,14 +38,18 @@ pub(crate) struct Change {
     pub(crate) path: RelativePath,
     /// Whether the patched tree has a symbolic link there.
     pub(crate) is_link: bool,
+    pub(crate) is_deleted: bool,
 }
 
 impl Objects {
     pub(crate) fn apply(&self, patch: &Patch) -> Result<Applied> {
         self.read_tree(INDEX, &self.base)?;
-        let applied = self.git_apply(patch, &["--cached"])?;
-        if !applied.status.success() {
-            return self.explain(patch, &applied).map(Applied::Not);
+        let misfit = match patch.is_series {
+            true => self.apply_series(patch)?,
+            false => self.apply_diff(&|| patch.open(), &[])?,
+        };
+        if let Some(reasons) = misfit {
+            return Ok(Applied::Not(reasons));
         }
         let tree = Run::new(self.scratch.git().arg("write-tree")).stdout()?;
         let tree = ObjectId::from_output(tree)?;
@@ -49,15 +61,45 @@ impl Objects {
         Ok(Applied::To { tree, changes })
     }
 
-    fn git_apply(&self, patch: &Patch, options: &[&str]) -> Result<Output> {
+    /// One mail at a time, as `git am` does. Given all at once, git keeps a file that one mail
+    /// changes and a later one deletes.
+    fn apply_series(&self, patch: &Patch) -> Result<Option<String>> {
+        let dir = self.dir().join("mails");
+        std::fs::create_dir(&dir).at("create", &dir)?;
+        let mut split = self.scratch.git();
+        split.args(["mailsplit", "-b", "--keep-cr", "-d5", "-o."]).current_dir(&dir);
+        Run::new(&mut split).input_file(patch.open()?).stdout()?;
+        let mails = (1..).map(|number| dir.join(format!("{number:05}")));
+        for mail in mails.take_while(|mail| mail.exists()) {
+            let misfit = self.apply_diff(&|| File::open(&mail).at("read", &mail), &NO_DIFF)?;
+            if misfit.is_some() {
+                return Ok(misfit);
+            }
+        }
+        Ok(None)
+    }
+
+    /// Gives git's reasons if the diff does not fit, unless its first is a `harmless` one.
+    fn apply_diff(&self, diff: Diff<'_>, harmless: &[&str]) -> Result<Option<String>> {
+        let applied = self.git_apply(diff, &["--cached"])?;
+        let says = |sign: &&str| applied.stderr.starts_with(format!("error: {sign}").as_bytes());
+        if applied.status.success()
+            || (applied.status.code() == Some(128) && harmless.iter().any(says))
+        {
+            return Ok(None);
+        }
+        self.explain(diff, &applied).map(Some)
+    }
+
+    fn git_apply(&self, diff: Diff<'_>, options: &[&str]) -> Result<Output> {
         let mut git = self.scratch.git();
         git.args(["apply", "--whitespace=nowarn"]).args(options);
-        Run::new(&mut git).input_file(patch.open()?).output()
+        Run::new(&mut git).input_file(diff()?).output()
     }
 
     /// Tells a patch that does not fit the base from one that is no patch or has a forbidden path,
     /// and from a failure of git's own.
-    fn explain(&self, patch: &Patch, failed: &Output) -> Result<String> {
+    fn explain(&self, diff: Diff<'_>, failed: &Output) -> Result<String> {
         let forbidden = |what: &str| {
             Error::invalid(format!(
                 "the patch has a path that leaves the tree or enters .git: {what}"
@@ -65,7 +107,7 @@ impl Objects {
         };
         // Git lists only the new name of a renamed file, so it is asked in both directions.
         for options in [&["--numstat", "-z"][..], &["--numstat", "-z", "--reverse"]] {
-            let listed = self.git_apply(patch, options)?;
+            let listed = self.git_apply(diff, options)?;
             if !listed.status.success() {
                 return Err(not_a_patch(&listed.complaint()));
             }
@@ -101,8 +143,12 @@ impl Objects {
         let mut changes = Vec::new();
         while let Some(modes) = records.next() {
             let path = records.next().and_then(|path| RelativePath::from_bytes(path).ok());
-            let is_link = modes.split(|&byte| byte == b' ').nth(1) == Some(b"120000");
-            changes.push(Change { path: path.ok_or_else(unexpected_listing)?, is_link });
+            let mode = modes.split(|&byte| byte == b' ').nth(1);
+            changes.push(Change {
+                path: path.ok_or_else(unexpected_listing)?,
+                is_link: mode == Some(b"120000"),
+                is_deleted: mode == Some(b"000000"),
+            });
         }
         Ok(changes)
     }

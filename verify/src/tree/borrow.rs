@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use sb_runtime::plan::{Mount, MountKind};
 use sb_shared::path::{self, RelativePath};
-use sb_shared::{Error, IoContext, Result};
+use sb_shared::{Error, IoContext, Result, output};
 
 use crate::checks::Checks;
 use crate::patch::Source;
@@ -51,6 +51,9 @@ impl Borrowed {
                     .with_hint("install or build it in the main tree, outside the agent's worktree")
             })?;
             borrowed.roots.push((path.clone(), real));
+        }
+        if source.worktree.as_deref() == Some(main) {
+            output::warn("\"borrow\" takes files from the main tree, in which the agent worked");
         }
         let modules = || borrowed.roots.iter().filter(|(path, _)| is_node_modules(path));
         let has_vite =
@@ -142,6 +145,10 @@ fn real_path(path: &RelativePath, main: &Path, source: &Source) -> Result<PathBu
     } else if source.worktree.as_deref().is_some_and(|dir| !main.starts_with(dir) && overlaps(dir))
     {
         Err(format!("{path} would show the agent's worktree"))
+    } else if source.worktree.as_deref() == Some(main)
+        && source.component.as_ref().is_some_and(|component| overlaps(&component.under(main)))
+    {
+        Err(format!("the agent worked in the main tree, and could write {path}"))
     } else {
         Ok(real)
     }
