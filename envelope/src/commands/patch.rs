@@ -37,11 +37,15 @@ pub(crate) fn patch(command: &PatchCommand) -> Result<Outcome> {
 
     let patch = git::take_patch(&site, &cache, &zones)?;
     warn_of_submodules(&site, &workspace, &zones);
-    if !patch.outside.is_empty() {
-        let (role, paths) = (&subject.role, words::some_of(&patch.outside));
-        output::warn(format_args!(
-            "left out, being outside what {role} writes for {component}: {paths}"
-        ));
+    let outside = format!("left out, being outside what {} writes for {component}", subject.role);
+    for (what, paths) in [
+        (outside.as_str(), &patch.outside),
+        ("left out, since git stores nothing under such a name", &patch.unstorable),
+        ("taken as they are on disk, without their git filter", &patch.unfiltered),
+    ] {
+        if !paths.is_empty() {
+            output::warn(format_args!("{what}: {}", words::some_of(paths)));
+        }
     }
     if command.format == Format::Diff {
         out.map(|file| store::write_file(&file, &patch.bytes)).transpose()?;
@@ -61,7 +65,7 @@ pub(crate) fn patch(command: &PatchCommand) -> Result<Outcome> {
         patch_file,
         patch_digest,
         files: patch.files,
-        outside: patch.outside,
+        outside: [patch.outside, patch.unstorable].concat(),
     };
     output::document(&record).map(|()| Outcome::Yes)
 }

@@ -4,7 +4,7 @@
 //! change, and its extensions hold the names of hidden files. Whatever cannot be understood is left
 //! out, which costs only time.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::Read;
@@ -16,6 +16,7 @@ use sb_shared::Result;
 use sb_shared::git::{ObjectId, Scratch};
 use sb_shared::process::Run;
 
+use super::Tree;
 use crate::cache;
 use crate::site::Site;
 
@@ -26,15 +27,37 @@ const STAGE: u16 = 0x3000;
 const NAME_LENGTH: u16 = 0x0fff;
 const SKIP_WORKTREE: u16 = 0x4000;
 
-/// The paths that a sparse checkout leaves out.
+/// What else the real index tells.
 #[derive(Default)]
-pub(super) struct Sparse(HashSet<PathBuf>);
+pub(super) struct Notes {
+    /// The paths that a sparse checkout leaves out.
+    sparse: HashSet<PathBuf>,
+    /// The files that are staged, and that HEAD lacks.
+    pub(super) added: Vec<PathBuf>,
+    /// The stat data and id of the files that were too recent to be borrowed.
+    recent: HashMap<PathBuf, Vec<u8>>,
+}
 
-impl Sparse {
+impl Notes {
     pub(super) fn leaves_out(&self, worktree: &Path, file: &Path) -> bool {
-        !self.0.is_empty()
-            && file.ancestors().any(|above| self.0.contains(above))
+        !self.sparse.is_empty()
+            && file.ancestors().any(|above| self.sparse.contains(above))
             && worktree.join(file).symlink_metadata().is_err()
+    }
+
+    /// Whether git itself recorded the file as `id`, with the times that it has now to the nanosecond.
+    pub(super) fn vouches_for(&self, worktree: &Path, file: &Path, id: &ObjectId) -> bool {
+        let (Some(recorded), Ok(now)) =
+            (self.recent.get(file), worktree.join(file).symlink_metadata())
+        else {
+            return false;
+        };
+        let times = [now.ctime(), now.ctime_nsec(), now.mtime(), now.mtime_nsec()];
+        let hex: String =
+            recorded[STAT_LENGTH..].iter().map(|byte| format!("{byte:02x}")).collect();
+        recorded.starts_with(times.map(|time| (time as u32).to_be_bytes()).as_flattened())
+            && recorded[..STAT_LENGTH].ends_with(&(now.size() as u32).to_be_bytes())
+            && hex == id.as_str()
     }
 }
 
@@ -44,25 +67,23 @@ pub(super) fn prepare(
     site: &Site,
     commit: &ObjectId,
     is_kept: impl Fn(&Path) -> bool,
-) -> Result<Sparse> {
-    let tree = site.tree()?;
-    // Git takes quadratic time over entries that the commit lacks.
-    let is_wanted = |file: &Path| tree.get(file).is_some() && is_kept(file);
+) -> Result<Notes> {
     let id_length = commit.as_str().len() / 2;
-    let borrowed = borrow(&site.repository.git_dir.join("index"), id_length, is_wanted);
+    let borrowed = borrow(&site.repository.git_dir.join("index"), id_length, site.tree()?, is_kept);
     if let Some((seed, _)) = &borrowed {
         cache::write(&scratch.path().join("index"), seed)?;
     }
     // It keeps the stat data of each entry whose content is the commit's, and drops the rest.
     Run::new(scratch.git().args(["read-tree", "--reset", "-i", commit.as_str()])).stdout()?;
-    Ok(borrowed.map(|(_, sparse)| sparse).unwrap_or_default())
+    Ok(borrowed.map(|(_, notes)| notes).unwrap_or_default())
 }
 
 fn borrow(
     real: &Path,
     id_length: usize,
-    is_wanted: impl Fn(&Path) -> bool,
-) -> Option<(Vec<u8>, Sparse)> {
+    head: &Tree,
+    is_kept: impl Fn(&Path) -> bool,
+) -> Option<(Vec<u8>, Notes)> {
     let mut file = File::open(real).ok()?;
     let written = u32::try_from(file.metadata().ok()?.mtime()).ok()?;
     let mut bytes = Vec::new();
@@ -72,17 +93,21 @@ fn borrow(
     let count = u32::from_be_bytes(reader.array()?);
     (2..=4).contains(&version).then_some(())?;
 
-    let (mut body, mut kept, mut sparse) =
-        (Vec::with_capacity(bytes.len()), 0u32, Sparse::default());
+    let (mut body, mut kept, mut notes) = (Vec::with_capacity(bytes.len()), 0u32, Notes::default());
     for _ in 0..count {
         let entry = reader.entry(version, id_length)?;
         let file = Path::new(OsStr::from_bytes(&reader.name));
         if entry.more_flags & SKIP_WORKTREE != 0 {
-            sparse.0.insert(file.to_owned());
+            notes.sparse.insert(file.to_owned());
         }
         let is_plain = entry.more_flags == 0 && entry.flags & STAGE == 0;
-        // A file that changed in the second in which it was recorded may look unchanged.
-        if is_plain && entry.changed < written && is_wanted(file) {
+        if head.get(file).is_none() {
+            // Git takes quadratic time over entries that the commit lacks.
+            notes.added.push(file.to_owned());
+        } else if is_plain && entry.changed >= written {
+            // To git, a file that changed in the second in which it was recorded may look unchanged.
+            notes.recent.insert(file.to_owned(), entry.stat_and_id.to_owned());
+        } else if is_plain && is_kept(file) {
             append(&mut body, entry.stat_and_id, &reader.name);
             kept += 1;
         }
@@ -90,7 +115,7 @@ fn borrow(
     // Git reads an index without checking its checksum.
     let checksum = vec![0; id_length];
     let header = [*b"DIRC", 2u32.to_be_bytes(), kept.to_be_bytes()];
-    Some(([header.as_flattened(), &body, &checksum].concat(), sparse))
+    Some(([header.as_flattened(), &body, &checksum].concat(), notes))
 }
 
 fn append(body: &mut Vec<u8>, stat_and_id: &[u8], name: &[u8]) {

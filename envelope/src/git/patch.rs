@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::path::Path;
 use std::process::Command;
 
 use sb_shared::git::{ObjectId, Scratch, records};
@@ -11,6 +12,7 @@ use sb_shared::path::RelativePath;
 use sb_shared::process::Run;
 use sb_shared::{Error, Outcome, Result};
 
+use super::index::Notes;
 use super::settings::{GLOBAL_ATTRIBUTES, Settings};
 use super::{index, terminated};
 use crate::cache::{Cache, Key};
@@ -23,6 +25,10 @@ pub(crate) struct Patch {
     pub(crate) tree: ObjectId,
     pub(crate) files: Vec<ChangedFile>,
     pub(crate) outside: Vec<RelativePath>,
+    /// New files whose names git will not store, such as `.GIT/a`.
+    pub(crate) unstorable: Vec<RelativePath>,
+    /// Changed files that git would have passed through a filter.
+    pub(crate) unfiltered: Vec<RelativePath>,
 }
 
 /// A path that differs from HEAD.
@@ -39,17 +45,38 @@ pub(crate) fn take(site: &Site, cache: &Cache, zones: &Zones<'_>) -> Result<Patc
     Settings::of_caller(site, cache)?.install(scratch.path())?;
     let taker = Taker { site, scratch, zones };
 
+    let notes = index::prepare(&taker.scratch, site, &site.head, |_| true)?;
+    let mut differences = taker.differences(&notes)?;
+    let filtered = taker.filtered(&differences)?;
+    let head = site.tree()?;
+    // Without its filter such a file always differs from its blob, so only its times can tell.
+    differences.retain(|Difference { path, .. }| {
+        let committed = head.get(path.as_path()).filter(|_| filtered.contains(path));
+        !committed.is_some_and(|it| notes.vouches_for(&site.worktree, path.as_path(), &it.id))
+    });
     let (inside, outside): (Vec<_>, Vec<_>) =
-        taker.differences()?.into_iter().partition(|it| zones.is_writable(it.path.as_path()));
+        differences.into_iter().partition(|it| zones.is_writable(it.path.as_path()));
     taker.refuse_repositories(&inside)?;
     let tree = taker.write_tree(&inside)?;
     let outside = outside.into_iter().map(|difference| difference.path).collect::<BTreeSet<_>>();
+    let files = taker.files(&tree)?;
+    let taken: BTreeSet<_> = files.iter().map(|file| &file.path).collect();
+    let changed = inside.into_iter().map(|difference| difference.path);
+    let unstorable = changed.filter(|it| !taken.contains(it) && head.get(it.as_path()).is_none());
     Ok(Patch {
-        files: taker.files(&tree)?,
+        unstorable: unstorable.collect(),
+        unfiltered: filtered.into_iter().filter(|path| taken.contains(path)).collect(),
+        files,
         bytes: taker.diff(&tree)?,
         tree,
         outside: outside.into_iter().collect(),
     })
+}
+
+/// Whether a file or a link is there, behind no link.
+fn is_file(path: &Path) -> bool {
+    path.parent().and_then(sb_shared::path::exists_without_links) == Some(true)
+        && path.symlink_metadata().is_ok_and(|found| found.is_file() || found.is_symlink())
 }
 
 struct Taker<'a> {
@@ -67,8 +94,7 @@ impl Taker<'_> {
         git
     }
 
-    fn differences(&self) -> Result<Vec<Difference>> {
-        let sparse = index::prepare(&self.scratch, self.site, &self.site.head, |_| true)?;
+    fn differences(&self, notes: &Notes) -> Result<Vec<Difference>> {
         let mut git = self.git_in_worktree();
         git.args(["status", "--porcelain=v1", "-z", "--untracked-files=all", "--no-renames"]);
         let output = Run::new(git.arg("--ignore-submodules=all")).output()?;
@@ -94,7 +120,37 @@ impl Taker<'_> {
             })
         });
         let worktree = &self.site.worktree;
-        Ok(differences.filter(|it| !sparse.leaves_out(worktree, it.path.as_path())).collect())
+        let mut differences: Vec<_> =
+            differences.filter(|it| !notes.leaves_out(worktree, it.path.as_path())).collect();
+        // Git does not ignore what is staged.
+        let listed: BTreeSet<_> = differences.iter().map(|it| it.path.clone()).collect();
+        let staged = notes.added.iter().filter_map(|path| RelativePath::new(path).ok());
+        let staged = staged.filter(|path| !listed.contains(path) && is_file(&path.under(worktree)));
+        differences.extend(staged.map(|path| Difference {
+            path,
+            is_deleted: false,
+            is_repository: false,
+        }));
+        Ok(differences)
+    }
+
+    /// The files that have a `filter` attribute.
+    fn filtered(&self, changed: &[Difference]) -> Result<BTreeSet<RelativePath>> {
+        let paths = changed.iter().filter(|it| !it.is_deleted).map(|it| it.path.as_bytes());
+        let paths = terminated(paths);
+        if paths.is_empty() {
+            return Ok(BTreeSet::new());
+        }
+        let mut git = self.git_in_worktree();
+        git.args(["check-attr", "-z", "--stdin", "filter"]);
+        let answers = Run::new(&mut git).input(&paths).stdout()?;
+        let fields: Vec<_> = answers.split(|&byte| byte == 0).collect();
+        let named = fields.as_chunks().0.iter().filter_map(|&[path, _, filter]| {
+            RelativePath::from_bytes(path)
+                .ok()
+                .filter(|_| !matches!(filter, b"unspecified" | b"unset"))
+        });
+        Ok(named.collect())
     }
 
     /// Git says nothing of a `.git` in a directory that has tracked files, so those are looked at too.

@@ -165,10 +165,9 @@ impl GitDir<'_> {
         let is_kept = |file: &Path| {
             self.private.is_none() || self.sight.of_tracked(&worktree.join(file)) == Seen::Itself
         };
-        let sparse = index::prepare(scratch, self.site, commit, is_kept)?;
+        let notes = index::prepare(scratch, self.site, commit, is_kept)?;
         let absent = self.site.tree()?.entries().iter().filter(|entry| {
-            let is_apart =
-                entry.is_submodule() || sparse.leaves_out(worktree, entry.path.as_path());
+            let is_apart = entry.is_submodule() || notes.leaves_out(worktree, entry.path.as_path());
             if self.private.is_some() && !is_apart {
                 return false;
             }

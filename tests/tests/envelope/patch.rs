@@ -186,3 +186,37 @@ fn a_directory_that_cannot_be_read_is_not_passed_over() {
     repo.run("packages/a", "cd packages/a; mkdir shut; touch shut/file; chmod 0 shut").ok();
     repo.command("patch", "packages/a").run().exits(3).complains("could be incomplete");
 }
+
+#[test]
+fn an_ignored_file_is_taken_if_it_is_staged() {
+    let world = World::new();
+    let repo = Repo::new(&world, &[NPM, &[("packages/a/.gitignore", "dist\n")]]);
+    repo.host("cd packages/a; mkdir -p dist; touch dist/kept dist/gone dist/not; git add -f dist/kept dist/gone; rm dist/gone");
+    let record = repo.patch("packages/a");
+    assert_eq!(record["files"], json!([{"path": "packages/a/dist/kept", "status": "added"}]));
+    assert_eq!(record["tree"], applied(&repo, &record));
+}
+
+#[test]
+fn a_filtered_file_is_taken_only_if_it_was_touched_and_then_with_a_warning() {
+    let world = World::new();
+    world
+        .sh("for way in clean smudge; do git config --global filter.rot.$way 'tr a-z n-za-m'; done")
+        .ok();
+    let secret = [(".gitattributes", "*.enc filter=rot\n"), ("packages/a/s.enc", "password\n")];
+    let repo = Repo::new(&world, &[NPM, &secret]);
+    assert_eq!(repo.patch("packages/a")["files"], json!([]));
+    repo.write("packages/a/s.enc", "passw0rd\n");
+    let ran = repo.command("patch", "packages/a").run().ok().complains("without their git filter");
+    assert_eq!(ran.json()["files"], json!([{"path": "packages/a/s.enc", "status": "modified"}]));
+}
+
+#[test]
+fn a_file_whose_name_git_refuses_is_listed_as_left_out() {
+    let world = World::new();
+    let repo = Repo::new(&world, &[NPM]);
+    repo.host("cd packages/a; mkdir .GIT; touch .GIT/file other");
+    let record = repo.command("patch", "packages/a").run().ok().complains("such a name").json();
+    assert_eq!(record["outside"], json!(["packages/a/.GIT/file"]));
+    assert_eq!(record["files"], json!([{"path": "packages/a/other", "status": "added"}]));
+}
