@@ -31,11 +31,15 @@ apply: $(COMPONENTS:%=$(WORK)/%/evidence.json)
 	done; \
 	exit $$left
 
-# An agent that gives up or runs out of time may still have left a good change.
-$(WORK)/%/patch.json:
+$(WORK)/%/prepared:
 	rm -rf "$(@D)/tree" && mkdir -p "$(@D)"
 	flock "$(WORK)" git -C "$(REPO)" worktree add --quiet --force --detach "$(abspath $(@D))/tree"
 	cd "$(@D)/tree" && $(PREPARE)
+	touch "$@"
+
+# Every worktree is made before any agent starts, since an envelope hides only those that exist.
+# An agent that gives up or runs out of time may still have left a good change.
+$(WORK)/%/patch.json: | $(COMPONENTS:%=$(WORK)/%/prepared)
 	-sb-envelope run "$(@D)/tree" $* $(OPTIONS) -- $(AGENT) </dev/null >"$(@D)/agent.log" 2>&1
 	sb-envelope patch "$(@D)/tree" $* --out "$(@D)/patch.diff" >"$@"
 

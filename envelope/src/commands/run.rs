@@ -21,7 +21,9 @@ pub(crate) fn run(command: &RunCommand, report: &ReportFile) -> Result<u8> {
     for (word, text) in banner.into_iter().flatten() {
         output::status(Colour::Green, word, text);
     }
-    sb_runtime::exec(&runtime, &job, Stdin::Callers, report)
+    let status = sb_runtime::exec(&runtime, &job, Stdin::Callers, report)?;
+    envelope.watch.warn();
+    Ok(status)
 }
 
 pub(crate) fn plan(options: &EnvelopeOptions) -> Result<Outcome> {

@@ -3,6 +3,7 @@
 mod guard;
 mod lasting;
 mod survey;
+mod watch;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -16,6 +17,7 @@ use sb_shared::{Error, Result, output, path};
 pub(crate) use guard::check_config;
 
 use self::lasting::{Lasting, TMPDIR};
+use self::watch::Watch;
 use crate::cache::Cache;
 use crate::cli::EnvelopeOptions;
 use crate::disk::{Disk, Found, Worktree};
@@ -31,6 +33,7 @@ pub(crate) struct Envelope {
     pub(crate) plan: Plan,
     pub(crate) hidden_packages: usize,
     pub(crate) git: Mode,
+    pub(crate) watch: Watch,
     /// Keeps `gc` from what the plan mounts.
     _cache: Cache,
 }
@@ -90,13 +93,18 @@ impl Envelope {
 
         workspace.warn(uncommitted, &disk);
         warn(&layout, git, task, &disk)?;
-        Ok(Self { plan, hidden_packages: layout.hidden_packages, git, _cache: cache })
+        let watch = Watch::begin(&plan, &site, &workspace, &disk, has_foreign_root(selection))?;
+        Ok(Self { plan, hidden_packages: layout.hidden_packages, git, watch, _cache: cache })
     }
 }
 
 fn main_tree_refusal(site: &Site) -> Error {
     Error::invalid(format!("{} is the repository's main tree", path::text(&site.worktree)))
         .with_hint("give the agent its own with `git worktree add DIR`, or pass --allow-main-tree")
+}
+
+fn has_foreign_root(selection: &Selection) -> bool {
+    selection.runtime().is_engine() || selection.rootfs().is_some()
 }
 
 /// The trees in which a sandbox could have left a link.
@@ -147,7 +155,7 @@ fn add_profiles(
         named: &options.profile,
         commands: program.as_slice(),
         untrusted: &untrusted(site)?,
-        foreign_root: selection.runtime().is_engine() || selection.rootfs().is_some(),
+        foreign_root: has_foreign_root(selection),
     };
     profile::apply(plan, &request)?;
     guard::refuse_git_grants(plan, site)?;

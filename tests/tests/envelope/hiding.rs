@@ -276,3 +276,20 @@ fn links_that_go_round_in_a_circle_lead_to_nothing() {
     assert_eq!(explained, ["hidden", "write"]);
     assert_eq!(found, explained);
 }
+
+#[test]
+fn what_appears_in_sight_during_a_run_gets_a_warning() {
+    let world = World::new();
+    let repo = Repo::new(&world, &[NPM]);
+    world.sh("git -C app worktree add -q ../early").ok();
+    let script = r#"sb-envelope run task packages/a -- sh -c 'cd packages/a; touch started
+            until [ -e go ]; do sleep 0.05; done; ls "$@"' sh "$PWD/late" "$PWD/app/inner" "$HOME/own" &
+        until [ -e task/packages/a/started ]; do sleep 0.05; done
+        for tree in ../late inner "$HOME/own"; do git -C app worktree add -q "$tree"; done
+        mkdir task/.codegraph; touch task/packages/a/go; wait $! || true"#;
+    let ran = world.sh(script).ok().prints("README.md");
+    let [late, index] = ["late", "task/.codegraph"].map(|it| world.path(it).display().to_string());
+    assert_eq!(ran.stdout.matches("README.md").count(), 1);
+    ran.complains(&format!("having appeared during the run: {late}, {index}\n"));
+    assert_eq!(repo.run("packages/a", "test ! -e ../late/README.md").ok().stderr, "");
+}
