@@ -100,7 +100,15 @@ impl Engine {
 
     fn inspect(&self, kind: &str, name: &str) -> Result<Option<Value>> {
         let mut command = self.command([kind, "inspect", "--", name]);
-        let output = Run::new(&mut command).timeout(PATIENCE).output()?;
+        let mut output = Run::new(&mut command).timeout(PATIENCE).output()?;
+        // Podman reads /proc for a running container, and fails if that ends just then.
+        for _ in 0..3 {
+            if output.status.success() || !output.complaint().contains(" /proc/") {
+                break;
+            }
+            std::thread::sleep(Duration::from_millis(50));
+            output = Run::new(&mut command).timeout(PATIENCE).output()?;
+        }
         if output.status.success() {
             Ok(self.parse(&output.stdout)?.get_mut(0).map(Value::take))
         } else if is_absence(&output) {

@@ -109,3 +109,17 @@ fn a_limit_is_enforced_or_refused() {
         }
     });
 }
+
+#[test]
+fn an_inspection_that_meets_an_ending_process_is_made_again() {
+    on(Kind::Podman, |session| {
+        let race = "echo 'Error: read /proc/7/cgroup: no such process' >&2; exit 125";
+        let every_other = format!(
+            r#"if [ "$1 $2" = "container inspect" ] && ! rm failed 2>/dev/null; then touch failed raced; {race}; fi"#
+        );
+        session.describe(json!({}));
+        wrap_engine(session, &every_other);
+        assert_eq!(session.sh("up --binary ./engine").ok().json()["state"], "running");
+        assert!(session.world.path("raced").exists());
+    });
+}
