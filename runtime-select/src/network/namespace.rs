@@ -1,13 +1,12 @@
 //! A sandbox's network namespace, as the launcher holds it from outside.
-#![allow(unsafe_code)]
 
 use std::fs::{self, File};
-use std::io;
-use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::fs::MetadataExt;
 
 use rustix::process::Pid;
 use sb_shared::{Error, IoContext, Result};
+
+use crate::driver::builtin::sys;
 
 pub(super) struct Namespace {
     pub(super) path: String,
@@ -22,12 +21,7 @@ impl Namespace {
         if is_ours(&network, "net")? {
             return Err(Error::unavailable("the sandbox has no network namespace of its own"));
         }
-        // SAFETY: this request takes no argument.
-        let owner = match unsafe { libc::ioctl(network.as_raw_fd(), libc::NS_GET_USERNS) } {
-            ..0 => return Err(io::Error::last_os_error()).at("find the owner of", &path),
-            // SAFETY: the descriptor is new, and nothing else owns it.
-            owner => unsafe { File::from_raw_fd(owner) },
-        };
+        let owner = sys::owner_of(&network).at("find the owner of", &path)?;
         Ok(Self { path, owner: (!is_ours(&owner, "user")?).then_some(owner) })
     }
 }

@@ -3,13 +3,12 @@
 
 use std::io::{self, IsTerminal, PipeWriter, Read, Seek, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags};
 use rustix::fs::{MemfdFlags, memfd_create};
-use rustix::process::{Pid, PidfdFlags, ioctl_tiocsctty, pidfd_open, setsid};
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use sb_engine::{Engine, PATIENCE};
 use sb_shared::process::{Output, interrupt};
 use sb_shared::{Error, IoContext, Result};
@@ -26,13 +25,7 @@ pub(super) struct Client {
 
 impl Client {
     fn spawn(command: &mut Command, terminal: Option<OwnedFd>) -> Result<Self> {
-        let detach = move || {
-            setsid()?;
-            terminal.as_ref().map_or(Ok(()), ioctl_tiocsctty).map_err(io::Error::from)
-        };
-        // SAFETY: the hook makes raw system calls only, and does not allocate.
-        #[expect(unsafe_code)]
-        let command = unsafe { command.pre_exec(detach) };
+        sys::detach(command, terminal);
         // Podman would hand any other descriptor on to its long-lived monitor.
         sys::inherit(command, Vec::new());
         let child = command.spawn().at("start", command.get_program())?;

@@ -1,10 +1,22 @@
 //! What a runtime's own program inherits from the launcher.
 
-use std::os::fd::RawFd;
+use std::os::fd::{OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
+use rustix::process::{ioctl_tiocsctty, setsid};
+
 use super::{checked, close_from};
+
+/// Starts the child in a session of its own, with `terminal` as the controlling one.
+pub(crate) fn detach(command: &mut Command, terminal: Option<OwnedFd>) {
+    let hook = move || {
+        setsid()?;
+        Ok(terminal.as_ref().map_or(Ok(()), ioctl_tiocsctty)?)
+    };
+    // SAFETY: the hook makes raw system calls only.
+    unsafe { command.pre_exec(hook) };
+}
 
 /// Lets the child keep stdin, stdout, stderr and `kept`, and no other descriptor.
 pub(crate) fn inherit(command: &mut Command, kept: Vec<RawFd>) {

@@ -18,8 +18,8 @@ mod walker;
 use rustix::io::{Errno, Result};
 use rustix::process::Pid;
 
-pub(crate) use child::inherit;
-pub(crate) use net::listen_inside;
+pub(crate) use child::{detach, inherit};
+pub(crate) use net::{listen_inside, owner_of};
 
 /// A raw call's result, or its error.
 fn checked(result: impl Into<i64>) -> Result<i64> {

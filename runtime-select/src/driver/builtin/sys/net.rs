@@ -52,13 +52,19 @@ fn new_namespace() -> Result<OwnedFd> {
     }
 }
 
+/// The user namespace that owns a namespace.
+pub(crate) fn owner_of(namespace: &File) -> Result<File> {
+    // SAFETY: the request takes no argument, and returns a new descriptor.
+    unsafe {
+        let owner = checked(libc::ioctl(namespace.as_raw_fd(), libc::NS_GET_USERNS))?;
+        Ok(File::from_raw_fd(owner as i32))
+    }
+}
+
 /// A listener on `127.0.0.1:port` in the network namespace of `process`.
 pub(crate) fn listen_inside(process: Pid, port: u16) -> std::io::Result<TcpListener> {
     let network = File::open(format!("/proc/{}/ns/net", process.as_raw_nonzero()))?;
-    // SAFETY: the request takes no argument, and returns a new descriptor.
-    let owner = unsafe {
-        OwnedFd::from_raw_fd(checked(libc::ioctl(network.as_raw_fd(), libc::NS_GET_USERNS))? as i32)
-    };
+    let owner = owner_of(&network)?;
     // Only a process of one thread can enter a user namespace. This one shares the launcher's
     // descriptors, and leaves the socket in a slot kept for it.
     let mut slot = OwnedFd::from(network.try_clone()?);
