@@ -11,9 +11,11 @@ use crate::sight::Sight;
 use crate::site::Site;
 
 /// Hides the main tree, the other worktrees and every object store, unless the caller named one.
-pub(super) fn hide_other_trees(plan: &mut Plan, site: &Site) -> Result<()> {
+/// Gives the other worktrees that it found.
+pub(super) fn hide_other_trees(plan: &mut Plan, site: &Site) -> Result<Vec<PathBuf>> {
+    let others = site.other_worktrees()?;
     let main_tree = site.repository.main_tree().map(|tree| (tree.to_owned(), "the main tree"));
-    let worktrees = site.other_worktrees()?.into_iter().map(|tree| (tree, "another worktree"));
+    let worktrees = others.iter().map(|tree| (tree.clone(), "another worktree"));
     let lenders =
         site.borrowed_objects().into_iter().map(|dir| (dir, "objects that the repository borrows"));
     let git_dir = (site.repository.common_dir.clone(), "the real git directory");
@@ -32,7 +34,7 @@ pub(super) fn hide_other_trees(plan: &mut Plan, site: &Site) -> Result<()> {
         }
     }
     plan.add(hidden);
-    Ok(())
+    Ok(others)
 }
 
 pub(super) fn refuse_git_grants(plan: &Plan, site: &Site) -> Result<()> {

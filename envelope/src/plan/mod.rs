@@ -81,6 +81,7 @@ impl Envelope {
         workspace.remember(&cache)?;
         let build_dir = lasting.make(&cache, &[&layout.sources[..], &granted].concat())?;
         add_profiles(&mut plan, options, &site, task, &build_dir, program, selection)?;
+        let others = guard::hide_other_trees(&mut plan, &site)?;
         check_config_in(&plan, options)?;
         let git =
             options.git.unwrap_or(if layout.hides_source { Mode::Private } else { Mode::History });
@@ -93,7 +94,8 @@ impl Envelope {
 
         workspace.warn(uncommitted, &disk);
         warn(&layout, git, task, &disk)?;
-        let watch = Watch::begin(&plan, &site, &workspace, &disk, has_foreign_root(selection))?;
+        let watch =
+            Watch::begin(&plan, &site, others, &workspace, &disk, has_foreign_root(selection))?;
         Ok(Self { plan, hidden_packages: layout.hidden_packages, git, watch, _cache: cache })
     }
 }
@@ -158,8 +160,7 @@ fn add_profiles(
         foreign_root: has_foreign_root(selection),
     };
     profile::apply(plan, &request)?;
-    guard::refuse_git_grants(plan, site)?;
-    guard::hide_other_trees(plan, site)
+    guard::refuse_git_grants(plan, site)
 }
 
 fn warn(layout: &Layout, git: Mode, task: Task<'_>, disk: &impl Disk) -> Result<()> {

@@ -27,11 +27,12 @@ impl Watch {
     pub(super) fn begin(
         plan: &Plan,
         site: &Site,
+        other_worktrees: Vec<PathBuf>,
         workspace: &Workspace,
         disk: &impl Disk,
         has_foreign_root: bool,
     ) -> Result<Self> {
-        let mut hidden = site.other_worktrees()?;
+        let mut hidden = other_worktrees;
         hidden.extend(Some(site.origin().to_owned()).filter(|origin| *origin != site.worktree));
         let mut absent_seals = Vec::new();
         for sealed in workspace.sealed.keys() {
